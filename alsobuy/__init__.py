@@ -1,0 +1,1 @@
+"""A streaming recommender for online shops."""

@@ -1,0 +1,1 @@
+"""The `alsobuy` command: one module for each subcommand."""

@@ -1,0 +1,68 @@
+"""Parse the command line and run one subcommand.
+
+A subcommand's module has `GROUPS` (the settings that become its flags), `configure(parser)` and
+`run(args, settings)`. It imports heavy libraries inside `run`, so that `--help` answers at once.
+"""
+
+import argparse
+import importlib
+import logging
+import os
+import sys
+from pathlib import Path
+
+from alsobuy.cli.flags import add_flags, given_flags
+from alsobuy.errors import AlsobuyError
+from alsobuy.settings import Settings
+
+COMMANDS = {
+    "demo": "run a generated shop",
+    "inspect": "show how a log is read",
+    "replay": "learn from logs",
+    "recommend": "print lists from a state",
+    "evaluate": "compare recipes and baselines on a log",
+    "tune": "search for the settings that suit a log",
+    "serve": "take events and answer over HTTP, with no broker",
+    "run": "run the Faust app on Kafka",
+    "send": "put a log on the events topic",
+    "watch": "print what appears on the output topics",
+    "status": "show lag, model age and rejected events",
+    "topics": "print the topics that an admin must create",
+    "versions": "list, pin or roll back model versions",
+    "shopper": "show or delete what is stored about a shopper",
+    "export": "write item vectors in gensim's format",
+    "ratings": "fit the rating model, or predict ratings",
+}
+
+
+def main(argv: list[str] | None = None) -> int:
+    words = sys.argv[1:] if argv is None else argv
+    parser = argparse.ArgumentParser(
+        prog="alsobuy", description="A streaming recommender for online shops."
+    )
+    commands = parser.add_subparsers(dest="command", required=True, metavar="COMMAND")
+    for name, summary in COMMANDS.items():
+        subparser = commands.add_parser(name, help=summary, allow_abbrev=False)
+        if words[:1] == [name]:
+            command = importlib.import_module(f"alsobuy.cli.{name}")
+            subparser.description = command.__doc__
+            command.configure(subparser)
+            subparser.add_argument("--config", type=Path, metavar="FILE", help="TOML settings")
+            add_flags(subparser, command.GROUPS)
+    args = parser.parse_args(words)
+
+    logging.basicConfig(format="%(message)s")
+    logging.getLogger("alsobuy").setLevel(logging.INFO)
+    try:
+        status: int | None = command.run(args, Settings.load(args.config, **given_flags(args)))
+        sys.stdout.flush()
+    except BrokenPipeError:
+        # The reader has what it wanted. Python would complain again when it flushes at exit.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return 0
+    except (AlsobuyError, OSError) as error:
+        print(f"alsobuy: {error}", file=sys.stderr)
+        return 1
+    except KeyboardInterrupt:
+        return 130
+    return status or 0

@@ -1,0 +1,1 @@
+"""Events and catalogue records: their columns, decoders and log readers."""

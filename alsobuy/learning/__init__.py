@@ -1,0 +1,1 @@
+"""LEARN: from journal steps to model versions."""

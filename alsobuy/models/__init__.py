@@ -1,0 +1,1 @@
+"""What is learned, and the versions in which it is published."""

@@ -1,0 +1,1 @@
+"""RECOMMEND: candidates, features, ranking and rules."""

@@ -1,0 +1,1 @@
+"""SESSIONIZE: shopper rows in RocksDB, and the journal of what changed them."""

@@ -1,0 +1,1 @@
+"""The two hosts that run the stages and commit their changes."""

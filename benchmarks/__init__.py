@@ -1,0 +1,1 @@
+"""alsobuy and a peer on the same work, in one run."""
