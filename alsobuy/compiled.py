@@ -17,3 +17,9 @@ def kernel(function: Function) -> Function:
     """Compile on first use, cache on disk, and release the GIL while running."""
     compiler = numba.njit(cache=True, nogil=True, fastmath=_FAST_MATH, error_model="numpy")
     return cast(Function, compiler(function))
+
+
+def inlined(function: Function) -> Function:
+    """A small piece of a kernel's inner loop, compiled into its callers."""
+    compiler = numba.njit(forceinline=True, fastmath=_FAST_MATH, error_model="numpy")
+    return cast(Function, compiler(function))

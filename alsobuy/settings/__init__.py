@@ -82,14 +82,18 @@ def _from_file(path: Path | None) -> dict[str, Any]:
         values = tomllib.loads(path.read_text(encoding="utf-8-sig"))
     except (OSError, ValueError) as error:
         raise SettingsError(f"cannot read {path} as UTF-8 TOML: {error}") from error
-    return _checked({name.replace("-", "_"): value for name, value in values.items()}, f" in {path}")
+    return _checked(
+        {name.replace("-", "_"): value for name, value in values.items()}, f" in {path}"
+    )
 
 
 def _checked(values: Mapping[str, Any], place: str) -> dict[str, Any]:
     checked = {}
     for name, value in values.items():
         if name not in DECLARED:
-            hints = [f"; did you mean {near}?" for near in difflib.get_close_matches(name, DECLARED)]
+            hints = [
+                f"; did you mean {near}?" for near in difflib.get_close_matches(name, DECLARED)
+            ]
             raise SettingsError(f"unknown setting {name}{place}{''.join(hints[:1])}")
         listed = [value] if is_list(name) and isinstance(value, str) else value
         try:

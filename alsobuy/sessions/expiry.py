@@ -1,0 +1,51 @@
+"""Forgetting shoppers who are too old or too many, a few buckets at a time."""
+
+from collections.abc import Container
+
+from alsobuy.sessions.clock import DAY, Clock
+from alsobuy.sessions.rows import Row, split_sessions
+from alsobuy.sessions.store import SHOPPER_BUCKETS, ShopperStore
+from alsobuy.settings import Settings
+
+_LEAST_WORK = 50  # rows or buckets read in a step, so that an idle partition expires rows too
+
+
+def sweep(
+    store: ShopperStore,
+    settings: Settings,
+    clock: Clock,
+    bucket: int,
+    *,
+    stored: int,
+    active: Container[str],
+    earned: int,
+) -> tuple[list[str], int]:
+    """The shoppers to forget, and the next bucket. Work is in proportion to `earned` events."""
+    oldest = clock.age - settings.shopper_days * DAY
+    excess = stored - settings.max_shoppers
+    if oldest <= 0 and excess <= 0:
+        return [], bucket
+    work = _LEAST_WORK + (earned * 8 if excess > 0 else earned // 8)
+    rows: dict[str, Row] = {}
+    for _ in range(SHOPPER_BUCKETS):
+        found = store.bucket(bucket)
+        rows |= {key: Row.unpack(row) for key, row in found.items() if key not in active}
+        bucket = (bucket + 1) % SHOPPER_BUCKETS
+        work -= 1 + len(found)
+        if work <= 0:
+            break
+
+    forgotten = [key for key, row in rows.items() if row.touched < oldest]
+    excess -= len(forgotten)
+    if excess <= 0:
+        return forgotten, bucket
+    timeout = int(settings.session_timeout * 1000)
+    ranked = sorted(
+        (len(split_sessions(row.events, timeout)) > 1, row.touched, key)
+        for key, row in rows.items()
+        if row.touched >= oldest
+    )
+    # Returning shoppers go only when dropping one-visit shoppers has not kept up.
+    pressed = excess > settings.max_shoppers // 10
+    chosen = ranked[: min(excess, (len(ranked) + 1) // 2)]
+    return forgotten + [key for returns, _, key in chosen if pressed or not returns], bucket

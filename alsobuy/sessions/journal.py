@@ -1,0 +1,59 @@
+"""A journal record: what one slice of events did to the shoppers. LEARN and recovery read it."""
+
+from typing import Self
+
+import msgspec
+import numpy as np
+
+from alsobuy.compiled import Array
+from alsobuy.errors import StateError
+from alsobuy.events.batch import EVENT, Events, key_of
+from alsobuy.sessions.clock import Clock
+
+FORMAT = 1
+
+
+class Tally(msgspec.Struct, frozen=True):
+    """A partition's running totals."""
+
+    clock: Clock = Clock()
+    events: int = 0  # accepted
+    steps: int = 0  # accepted events, counting an order as one
+    repeats: int = 0  # duplicates, and events older than a trimmed or deleted history
+    sweep: int = 0  # the bucket that expiry looks at next
+
+
+class Steps(msgspec.Struct, frozen=True):
+    tally: Tally  # after these steps
+    shoppers: list[str]
+    sizes: list[int]  # events of each shopper
+    packed: bytes  # their accepted events, by shopper and then by time
+    items: list[str]  # the ids behind those events' item keys
+    links: list[tuple[str, str, int]]  # shopper, the other shopper, time
+    deleted: list[tuple[str, int]]  # shopper, cut-off time
+    forgotten: list[str]  # expired, or beyond the cap
+    samples: list[bytes]  # for the ranker: some shoppers' histories, new events marked FRESH
+    format: int = FORMAT
+
+    @property
+    def records(self) -> Array:
+        return np.frombuffer(self.packed, EVENT)
+
+    def events(self) -> Events:
+        """The accepted events. One that was moved here from another row has an empty item id."""
+        names = {key_of(item): item for item in self.items}
+        return Events(
+            np.repeat(np.array(self.shoppers, object), self.sizes).tolist(),
+            [names.get(key, "") for key in self.records["item"].tolist()],
+            self.records.copy(),
+        )
+
+    def encode(self) -> bytes:
+        return msgspec.msgpack.encode(self)
+
+    @classmethod
+    def decode(cls, encoded: bytes) -> Self:
+        steps = msgspec.msgpack.decode(encoded, type=cls)
+        if steps.format > FORMAT:
+            raise StateError(f"a journal record has format {steps.format}: upgrade alsobuy")
+        return steps

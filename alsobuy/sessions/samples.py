@@ -1,0 +1,48 @@
+"""The histories that a journal record carries for the ranker to learn from."""
+
+from collections.abc import Mapping
+
+import numpy as np
+
+from alsobuy.compiled import Array, kernel
+from alsobuy.sessions.journal import Tally
+from alsobuy.sessions.rows import FRESH, LEARNED, history
+
+_ALL_UNTIL, _LEAST_SHARE = 100_000, 1 / 16  # every step at first, then a falling share
+_MOST_BYTES = 512 * 1024  # in one record
+
+
+def sample(
+    shoppers: list[str],
+    sizes: list[int],
+    fresh: Array,
+    rows: Mapping[str, bytes | None],
+    tally: Tally,
+) -> list[bytes]:
+    """Some of the changed shoppers' histories, with this step's events marked FRESH."""
+    share = max(_LEAST_SHARE, _ALL_UNTIL / (1 + tally.steps))
+    draws = np.random.default_rng(tally.events).random(len(sizes))
+    ends = np.cumsum(sizes).tolist()
+    samples, room = [], _MOST_BYTES
+    for n in np.flatnonzero(draws < share).tolist():
+        marked = bytearray(history(rows[shoppers[n]]).view(np.uint8))
+        if _mark(np.frombuffer(marked, fresh.dtype), fresh[ends[n] - sizes[n] : ends[n]]):
+            samples.append(bytes(marked))
+            room -= len(marked)
+            if room < 0:
+                break
+    return samples
+
+
+@kernel
+def _mark(events: Array, fresh: Array) -> bool:
+    """Both are in time order. Returns whether there is anything to learn."""
+    at, marked = len(events) - 1, False
+    for event in fresh[::-1]:
+        while at >= 0 and (events[at]["ts"], events[at]["item"]) != (event["ts"], event["item"]):
+            at -= 1
+        if at >= 0 and not event["flags"] & LEARNED:
+            events[at]["flags"] = FRESH
+            marked = True
+        at -= 1
+    return marked and len(events) > 1
