@@ -35,8 +35,6 @@ def _options() -> rocksdict.Options:
     options.set_write_buffer_size(32 * _MIB)
     options.set_memtable_whole_key_filtering(True)
     options.set_memtable_prefix_bloom_ratio(0.05)
-    # A deleted row stays in an old file until that file is compacted.
-    options.set_periodic_compaction_seconds(86_400)
     options.set_keep_log_file_num(2)
     return options
 
@@ -93,6 +91,12 @@ class ShopperStore:
             self._db.write(batch)
         except Exception as error:
             raise StateError(f"cannot write to {self._path}: {error}") from error
+
+    def purge(self) -> None:
+        """Rewrite the files, where a deleted row otherwise stays until compaction reaches it."""
+        options = rocksdict.CompactOptions()
+        options.set_bottommost_level_compaction(rocksdict.BottommostLevelCompaction.force())
+        self._db.compact_range(None, None, options)
 
     def close(self) -> None:
         self._db.close()
