@@ -1,0 +1,1 @@
+"""Star ratings: `model` learns from them, and `predictor` is the snapshot that serves."""

@@ -1,0 +1,152 @@
+"""The rating model: the ratings that it holds, and the recipe that learns from them."""
+
+import logging
+from collections.abc import Mapping
+from typing import Self
+
+import numpy as np
+
+from alsobuy.compiled import Array
+from alsobuy.errors import InputError, SettingsError
+from alsobuy.models.ratings.factors import Factors
+from alsobuy.models.ratings.network import Network
+from alsobuy.models.ratings.predictor import BASES, FORMAT, RatingPredictor, check_format
+from alsobuy.models.ratings.roster import SHOPPERS, SIDES, with_room
+from alsobuy.models.ratings.store import UNDATED, RatingStore
+from alsobuy.settings.ratings import RATING_RECIPES, RatingSettings
+
+__all__ = ["BASES", "RatingModel", "RatingPredictor"]
+
+log = logging.getLogger(__name__)
+
+_TABLES = ("shopper_table", "item_table")
+
+
+class RatingModel:
+    """Shoppers and items are uint64 keys. A limit of `scale` that is None comes from the data."""
+
+    def __init__(
+        self,
+        scale: tuple[float | None, float | None] = (None, None),
+        capacity: int = RatingSettings.rating_capacity,
+    ) -> None:
+        # Ratings are float32, and 0.1 in float32 must not fall outside a limit of 0.1.
+        self._declared = np.array([np.nan if x is None else x for x in scale], np.float32)
+        self._seen = np.array([np.inf, -np.inf], np.float32)
+        self._capacity = capacity
+        self._store = RatingStore.empty()
+        self._recipe: Factors | Network = Factors()
+
+    def __len__(self) -> int:
+        """How many ratings it holds."""
+        return len(self._store)
+
+    @property
+    def scale(self) -> tuple[float, float]:
+        low, high = np.where(np.isnan(self._declared), self._seen, self._declared).tolist()
+        return low, high
+
+    def fit(
+        self,
+        shoppers: Array,
+        items: Array,
+        ratings: Array,
+        recipe: str = "default",
+    ) -> None:
+        """Add these ratings, each replacing any earlier one of its pair, and fit anew on all."""
+        if recipe not in RATING_RECIPES:
+            raise SettingsError(f"the rating recipes are {RATING_RECIPES}, not {recipe!r}")
+        self._add(shoppers, items, ratings, np.full(len(ratings), UNDATED))
+        if not len(self):
+            raise InputError("there are no ratings to fit. Each needs a user, item and rating")
+        if len(self) > self._capacity:
+            self._store, _ = self._store.only(self._newest())
+        if recipe == "paper":
+            self._recipe = Network.fitted(self._store, self.scale)
+        else:
+            self._recipe = Factors()
+            self._recipe.fit(self._store)
+
+    def learn(self, shoppers: Array, items: Array, ratings: Array, ts: Array) -> None:
+        """Update from a stream. Of a pair's ratings, the one with the latest `ts` counts."""
+        changed = self._add(shoppers, items, ratings, ts)
+        if len(changed):
+            self._recipe.learn(self._store, changed)
+        if len(self) > self._capacity:
+            self._keep(self._newest())
+
+    def forget(self, shoppers: Array) -> None:
+        """Erase their ratings and vectors. If any is known, this reads the whole store once."""
+        if rows := self._store.rosters[SHOPPERS].known(np.asarray(shoppers, np.uint64)):
+            self._keep(~np.isin(self._store.pairs[:, SHOPPERS], rows))
+
+    def predictor(self) -> RatingPredictor:
+        keys = [roster.keys for roster in self._store.rosters]
+        vectors = [self._recipe.vectors(side) for side in SIDES]
+        return RatingPredictor.of(keys, vectors, self._recipe.head(), self.scale)
+
+    def arrays(self) -> dict[str, Array]:
+        """Everything, as views: write them out before the model next changes."""
+        arrays = {
+            "format": np.array([FORMAT]),
+            "paper": np.array([isinstance(self._recipe, Network)], np.uint8),
+            "declared": self._declared,
+            "seen": self._seen,
+        }
+        for side, name in enumerate(_TABLES):
+            arrays[name] = self._recipe.tables[side][: len(self._store.rosters[side])]
+        return arrays | self._store.arrays() | self._recipe.arrays()
+
+    @classmethod
+    def from_arrays(
+        cls,
+        arrays: Mapping[str, Array],
+        scale: tuple[float | None, float | None] = (None, None),
+        capacity: int = RatingSettings.rating_capacity,
+    ) -> Self:
+        """A copy that goes on exactly as the original would. `scale` overrides stored limits."""
+        check_format(arrays)
+        self = cls(scale, capacity)
+        self._declared = np.where(np.isnan(self._declared), arrays["declared"], self._declared)
+        self._seen = np.array(arrays["seen"])
+        self._store = RatingStore.from_arrays(arrays)
+        self._recipe = (Network if arrays["paper"][0] else Factors).from_arrays(arrays)
+        self._set_tables([arrays[name] for name in _TABLES])
+        return self
+
+    def _add(self, shoppers: Array, items: Array, ratings: Array, ts: Array) -> Array:
+        if not len(shoppers) == len(items) == len(ratings) == len(ts):
+            raise InputError("shoppers, items, ratings and times must be equally many")
+        ratings, (low, high) = np.asarray(ratings, np.float32), self._declared
+        # Readers reject these with their place. One that gets here must not stop a stream.
+        usable = np.isfinite(ratings) & ~(ratings < low) & ~(ratings > high)
+        if not usable.all():
+            log.warning("left out %d ratings that are outside the scale", (~usable).sum())
+        ratings = ratings[usable]
+        self._seen[:] = ratings.min(initial=self._seen[0]), ratings.max(initial=self._seen[1])
+        keys = (np.asarray(side, np.uint64)[usable] for side in (shoppers, items))
+        return self._store.add(next(keys), next(keys), ratings, np.asarray(ts, np.int64)[usable])
+
+    def _newest(self) -> Array:
+        """Which ratings stay. Dropping a tenth at a time spreads the cost of re-indexing."""
+        dropped = len(self) - (self._capacity - self._capacity // 10)
+        log.warning("dropped the first %d ratings, to stay within rating_capacity", dropped)
+        return np.arange(len(self)) >= dropped
+
+    def _keep(self, kept: Array) -> None:
+        before = self._store.rosters
+        self._store, survivors = self._store.only(kept)
+        if not len(self):
+            self._recipe, self._seen[:] = Factors(), (np.inf, -np.inf)
+            return
+        self._set_tables([self._recipe.tables[side][survivors[side]] for side in SIDES])
+        bereft = [
+            np.flatnonzero(roster.counts < before[side].counts[survivors[side]])
+            for side, roster in enumerate(self._store.rosters)
+        ]
+        self._recipe.shrink(self._store, bereft)
+
+    def _set_tables(self, tables: list[Array]) -> None:
+        for side, table in enumerate(tables):
+            self._recipe.tables[side] = with_room(np.zeros_like(table[:0], subok=False), len(table))
+            self._recipe.tables[side][:] = table
