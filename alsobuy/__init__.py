@@ -1,1 +1,27 @@
 """A streaming recommender for online shops."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from alsobuy.errors import AlsobuyError
+    from alsobuy.recommend.request import Answer, Request
+    from alsobuy.settings import Settings
+    from alsobuy.stream.embedded.shop import Shop
+
+__all__ = ["AlsobuyError", "Answer", "Request", "Settings", "Shop"]
+
+# Imported on first use, so that the command line starts without NumPy and Numba.
+_HOMES = {
+    "AlsobuyError": "errors",
+    "Answer": "recommend.request",
+    "Request": "recommend.request",
+    "Settings": "settings",
+    "Shop": "stream.embedded.shop",
+}
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module 'alsobuy' has no attribute {name!r}")
+    return getattr(import_module(f"alsobuy.{_HOMES[name]}"), name)

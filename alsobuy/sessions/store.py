@@ -92,6 +92,10 @@ class ShopperStore:
         except Exception as error:
             raise StateError(f"cannot write to {self._path}: {error}") from error
 
+    def drop_metas(self, first: str, end: str) -> None:
+        """Remove the meta values named from `first` up to, but not including, `end`."""
+        self._db.delete_range(_META + first.encode(), _META + end.encode())
+
     def purge(self) -> None:
         """Rewrite the files, where a deleted row otherwise stays until compaction reaches it."""
         options = rocksdict.CompactOptions()

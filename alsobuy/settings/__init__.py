@@ -17,6 +17,15 @@ from alsobuy.settings.ratings import RatingSettings
 from alsobuy.settings.reading import ReadingSettings
 from alsobuy.settings.serving import ServingSettings
 
+__all__ = [
+    "KafkaSettings",
+    "ModelSettings",
+    "RatingSettings",
+    "ReadingSettings",
+    "ServingSettings",
+    "Settings",
+]
+
 GROUPS = (ModelSettings, ReadingSettings, RatingSettings, KafkaSettings, ServingSettings)
 DECLARED: dict[str, Field[Any]] = {entry.name: entry for group in GROUPS for entry in fields(group)}
 SHAPING = [name for name, entry in DECLARED.items() if entry.metadata["about"].shapes]

@@ -1,0 +1,33 @@
+"""Learn from logs, as if their events were arriving. A later call continues."""
+
+import argparse
+import logging
+from pathlib import Path
+
+import msgspec
+
+from alsobuy.cli.flags import add_state
+from alsobuy.settings import ModelSettings, RatingSettings, ReadingSettings, Settings
+
+GROUPS = (ReadingSettings, ModelSettings, RatingSettings)
+log = logging.getLogger(__name__)
+
+
+def configure(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("logs", type=Path, nargs="+", metavar="LOG", help="a file, a folder or -")
+    add_state(parser)
+
+
+def run(args: argparse.Namespace, settings: Settings) -> None:
+    from alsobuy.events.log import read_log
+    from alsobuy.stream.embedded.replay import replay
+    from alsobuy.stream.embedded.shop import Shop
+
+    # The log is read first, so that one that cannot be read leaves no state behind.
+    with read_log(args.logs, settings) as events, Shop(args.state, settings) as shop:
+        try:
+            replayed = replay(shop, events, progress=True)
+        except KeyboardInterrupt:
+            log.warning("Interrupted. Saving; the same command continues from here.")
+            raise
+    print(msgspec.json.encode(replayed).decode())

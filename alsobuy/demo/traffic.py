@@ -1,0 +1,60 @@
+"""Shoppers with tastes, who browse the generated shop and sometimes buy."""
+
+import random
+import time
+from collections.abc import Iterator
+from typing import Any
+
+from alsobuy.demo.range import FINISHES, RANGE, shelf
+
+Event = dict[str, Any]
+_DAY = 86_400_000
+
+
+class Traffic:
+    """Events as dicts. `shopper-N` has the same two interests and favourite finish in every run."""
+
+    def __init__(self, seed: int = 0, shoppers: int = 1500) -> None:
+        self._random, self._shoppers = random.Random(seed), shoppers
+        self._shelves = {
+            (category, finish): [product.item for product in shelf(category, finish)]
+            for category in RANGE
+            for finish in FINISHES
+        }
+
+    def past(self, visits: int = 4000, days: int = 30, until: int | None = None) -> list[Event]:
+        """A log in time order that ends by `until` (epoch ms), or by now."""
+        end = (until or time.time_ns() // 10**6) - 3_600_000
+        starts = sorted(end - self._random.randrange(days * _DAY) for _ in range(visits))
+        return sorted((e for start in starts for e in self.visit(start)), key=lambda e: e["ts"])
+
+    def live(self, at_once: int = 20) -> Iterator[Event]:
+        """Endless interleaved visits, each event dated as it is drawn. The caller sets the pace."""
+        visits: list[list[Event]] = [[] for _ in range(at_once)]
+        while True:
+            visit = self._random.choice(visits)
+            if not visit:
+                visit += self.visit(0)
+            yield visit.pop(0) | {"ts": time.time_ns() // 10**6}
+
+    def visit(self, ts: int) -> list[Event]:
+        chance, number = self._random, self._random.randrange(self._shoppers)
+        taste = random.Random(number)
+        interests, finish = taste.sample(list(RANGE), 2), taste.choice(list(FINISHES))
+        category = chance.choice(interests if chance.random() < 0.9 else list(RANGE))
+        place, user = int(chance.random() ** 2 * 6), f"shopper-{number}"
+        events: list[Event] = []
+        cart: dict[str, None] = {}
+        for _ in range(2 + int(chance.expovariate(1 / 3))):
+            shown = finish if chance.random() < 0.7 else chance.choice(list(FINISHES))
+            item = self._shelves[category, shown][place % 6]
+            ts += chance.randrange(5_000, 90_000)
+            events.append({"user": user, "item": item, "type": "view", "ts": ts})
+            if chance.random() < 0.25:
+                cart[item] = None
+                events.append({"user": user, "item": item, "type": "cart", "ts": ts + 2_000})
+            place += chance.choice((0, 1, 1, 1, 2, 3))
+        if chance.random() < 0.6:
+            order = {"user": user, "type": "purchase", "order": f"{chance.getrandbits(48):x}"}
+            events += [order | {"item": item, "ts": ts + 60_000} for item in cart]
+        return events

@@ -1,0 +1,87 @@
+"""The ranker's examples: which events of a sampled history are context, and which are labels.
+
+Events that share an order or a time are one set of labels, never each other's context. Only
+`together` and `similar` ask about one line of an order given others.
+"""
+
+import numpy as np
+
+from alsobuy.compiled import Array, inlined, kernel
+from alsobuy.events.batch import PURCHASE
+from alsobuy.models.chance import below, uniform
+from alsobuy.recommend.network import NEXT, SIMILAR, TOGETHER, VISIT
+from alsobuy.sessions.rows import FRESH, same_step
+
+# Two spans of the events.
+EXAMPLE = np.dtype(
+    [(name, "<i8") for name in ("task", "context", "context_end", "labels", "labels_end")]
+)
+SIMILAR_SHARE = 0.3  # of the clicks that teach NEXT
+_MOST_STEPS = 16  # from one sample, so that a crawler cannot take the ranker over
+
+
+@kernel
+def draw_examples(events: Array, ends: Array, timeout: int, chance: Array) -> Array:
+    """`events` are histories end to end, the new ones FRESH. Returns examples in random order."""
+    examples = np.empty(len(ends) * _MOST_STEPS * 6, EXAMPLE)
+    count = first = 0
+    for end in ends:
+        session = step = first
+        taken, visited = 0, -1
+        while step < end and taken < _MOST_STEPS:
+            stop = step + 1
+            while stop < end and same_step(events, stop - 1, events, stop):
+                stop += 1
+            if step > first and events[step]["ts"] - events[step - 1]["ts"] > timeout:
+                session = step
+            if events[step]["flags"] & FRESH:
+                taken += 1
+                if first < session != visited:
+                    visited, last = session, stop
+                    while last < end and events[last]["ts"] - events[last - 1]["ts"] <= timeout:
+                        last += 1
+                    count = _add(examples, count, VISIT, (first, session), (step, last))
+                if step > session:
+                    count = _add(examples, count, NEXT, (first, step), (step, stop))
+                    if uniform(chance) < SIMILAR_SHARE:
+                        count = _add(examples, count, SIMILAR, (step - 1, step), (step, stop))
+                count = _add_basket(examples, count, events, session, (step, stop), chance)
+            step = stop
+        first = end
+    order = np.arange(count)
+    for n in range(count):
+        other = below(chance, n + 1)
+        order[n], order[other] = order[other], order[n]
+    return examples[order]
+
+
+@inlined
+def _add(
+    examples: Array, count: int, task: int, context: tuple[int, int], labels: tuple[int, int]
+) -> int:
+    example = examples[count]
+    example["task"] = task
+    example["context"], example["context_end"] = context
+    example["labels"], example["labels_end"] = labels
+    return count + 1
+
+
+@kernel
+def _add_basket(
+    examples: Array, count: int, events: Array, session: int, step: tuple[int, int], chance: Array
+) -> int:
+    start, stop = step
+    if stop - start > 1:
+        line = start + below(chance, stop - start)
+        count = _add(examples, count, SIMILAR, (line, line + 1), step)
+    if events[start]["kind"] != PURCHASE:
+        return count
+    if stop - start == 1:
+        # Without order ids, a basket is the purchases of one session.
+        if start > session and events[start - 1]["kind"] == PURCHASE:
+            count = _add(examples, count, TOGETHER, (start - 1, start), step)
+        return count
+    for lines in (1, 1 + below(chance, min(stop - start - 1, 4))):
+        line = start + below(chance, stop - start - lines + 1)
+        count = _add(examples, count, TOGETHER, (line, line + lines), step)
+    return count

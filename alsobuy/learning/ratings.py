@@ -1,0 +1,72 @@
+"""The trainer's side of ratings: the rating model, and which ratings count as liking an item."""
+
+from collections.abc import Mapping
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from alsobuy.compiled import Array
+from alsobuy.models.tables import Tables
+from alsobuy.settings import Settings
+
+if TYPE_CHECKING:
+    from alsobuy.models.ratings.model import RatingModel
+
+# The predictor is published whole, so a large one waits until this share of it is new.
+_REPUBLISH_SHARE = 1e-4
+
+
+class Ratings:
+    """A shop with no ratings never builds the model."""
+
+    def __init__(self, tables: Tables, saved: Mapping[str, Array], settings: Settings) -> None:
+        self._tables, self._settings = tables, settings
+        self._model: RatingModel | None = None
+        self._unpublished = 0.0
+        tables.add("liked_above", np.zeros(1, np.float32), served=True)
+        if saved:
+            self._open(saved)
+            self._unpublished = np.inf
+
+    def learn(self, shoppers: Array, records: Array) -> Array:
+        """Returns which ratings show liking: those in the upper half of the scale."""
+        self._open().learn(shoppers, records["item"], records["rating"], records["ts"])
+        self._changed(len(records))
+        liked: Array = records["rating"] > self._tables["liked_above"][0]
+        return liked
+
+    def fit(self, shoppers: Array, items: Array, ratings: Array, recipe: str) -> None:
+        self._open().fit(shoppers, items, ratings, recipe)
+        self._changed(np.inf)
+
+    def forget(self, shoppers: Array) -> None:
+        if self._model is not None and len(shoppers):
+            self._model.forget(shoppers)
+            self._changed(np.inf)
+
+    def arrays(self) -> dict[str, Array]:
+        return {} if self._model is None else self._model.arrays()
+
+    def take_snapshot(self, *, idle: bool) -> dict[str, Array] | None:
+        """The predictor's arrays, if it is time to publish them."""
+        if self._model is None or not self._unpublished:
+            return None
+        if not idle and self._unpublished < _REPUBLISH_SHARE * len(self._model):
+            return None
+        self._unpublished = 0
+        return self._model.predictor().arrays() if len(self._model) else {}
+
+    def _changed(self, ratings: float) -> None:
+        self._unpublished += ratings
+        if len(self._open()):
+            self._tables["liked_above"][0] = sum(self._open().scale) / 2
+            self._tables.touch("liked_above")
+
+    def _open(self, saved: Mapping[str, Array] | None = None) -> "RatingModel":
+        if self._model is None:
+            from alsobuy.models.ratings.model import RatingModel
+
+            settings = self._settings
+            limits = (settings.rating_min, settings.rating_max), settings.rating_capacity
+            self._model = RatingModel.from_arrays(saved, *limits) if saved else RatingModel(*limits)
+        return self._model

@@ -1,0 +1,87 @@
+"""The vector spaces of a recipe, each learned from the trainer's memory."""
+
+from concurrent.futures import Executor
+
+import numpy as np
+
+from alsobuy.compiled import Array
+from alsobuy.events.batch import PURCHASE
+from alsobuy.learning.rehearsal import Reading, draw, sentences
+from alsobuy.models.embedding import Embedding
+from alsobuy.models.memory import Memory
+from alsobuy.models.similarity import Similarity
+from alsobuy.models.tables import Tables
+from alsobuy.settings import Settings
+
+_NOISE_SAMPLE = 8192
+
+
+class Space:
+    """`events` learns from every event, and `purchases` from purchases alone.
+
+    The default recipe and the Doc2vec ones train shopper vectors along with the item vectors.
+    """
+
+    def __init__(self, name: str, tables: Tables, settings: Settings, threads: int) -> None:
+        self._tables, self._settings = tables, settings
+        default, word2vec = settings.recipe == "default", settings.recipe == "paper-word2vec"
+        self._reading = Reading(
+            purchases_only=name == "purchases",
+            collapse=default or word2vec,
+            shortest=3 if word2vec else 1,
+            shuffle_orders=default,
+        )
+        self.embedding = Embedding(tables, name, settings, shoppers=not word2vec)
+        width = 16 if default else 50
+        self.similarity = Similarity(tables, self.embedding, width, threads, summed=default)
+        self._infers = settings.recipe == "paper-doc2vec" and name == "events"
+        if self._infers:
+            size = self.embedding["outputs"].shape[1]
+            tables.add_per_item("doc2vec.outputs", np.float32, size, served=True)
+            tables.add_per_item("doc2vec.odds", np.float32, served=True)
+            tables.add("doc2vec.noise", np.zeros(_NOISE_SAMPLE, np.int32), served=True)
+
+    def learn(
+        self, memory: Memory, fresh: Array, rehearse: bool, pool: Executor, threads: int
+    ) -> None:
+        """Teach the events at the `fresh` positions, and the rehearsal that they earn."""
+        ring, embedding, chance = memory.ring, self.embedding, self.embedding["chance"]
+        own = fresh[ring["kind"][fresh] == PURCHASE] if self._reading.purchases_only else fresh
+        if not len(own):
+            return
+        embedding.count(ring["item"][own])
+        earned = len(fresh) * (self._settings.epochs - 1) * rehearse
+        rehearsed = draw(len(ring), fresh[-1], earned, chance)
+        parts = [
+            sentences(ring, positions, lead, self._reading, chance)
+            for positions, lead in ((fresh, self._settings.window), (rehearsed, -1))
+        ]
+        for part in parts:
+            embedding.train(*part, pool, threads)
+        trained = np.concatenate([items for items, _, _ in parts])
+        self.similarity.note(trained, len(own), int(self._tables["size"][0]))
+
+    def refresh(self, *, extra: int = 0, at_least: int = 1) -> None:
+        """Bring what is served up to date; the arguments are those of `Similarity.search`."""
+        trained = self.similarity.follow()
+        self.similarity.search(int(self._tables["size"][0]), extra=extra, at_least=at_least)
+        if self._infers and len(trained):
+            self._serve_doc2vec(trained)
+
+    def renumber(self, new_row: Array) -> None:
+        self.embedding.renumber(new_row)
+        self.similarity.renumber()
+        if self._infers:
+            self._tables["doc2vec.noise"][:] = np.maximum(new_row[self._tables["doc2vec.noise"]], 0)
+
+    def _serve_doc2vec(self, rows: Array) -> None:
+        """What it takes to train a shopper's vector when a request comes."""
+        tables, sampling = self._tables, self.embedding.sampling()
+        share = sampling.threshold / sampling.counts[rows]
+        tables["doc2vec.odds"][rows] = np.minimum(np.sqrt(share) + share, 1)
+        tables["doc2vec.outputs"][rows] = self.embedding["outputs"][rows]
+        evenly = np.linspace(0, len(sampling.noise) - 1, _NOISE_SAMPLE).astype(int)
+        tables["doc2vec.noise"][:] = sampling.noise[evenly]
+        tables.touch("doc2vec.odds", rows)
+        tables.touch("doc2vec.outputs", rows)
+        tables.touch("doc2vec.noise")

@@ -1,0 +1,218 @@
+"""LEARN: from journal steps to model versions."""
+
+import os
+from collections.abc import Callable, Mapping
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass, field
+from pathlib import Path
+
+import msgspec
+import numpy as np
+
+from alsobuy.compiled import Array
+from alsobuy.events.batch import RATING, keys_of
+from alsobuy.learning.ranker import RankerTrainer
+from alsobuy.learning.ratings import Ratings
+from alsobuy.learning.spaces import Space
+from alsobuy.models.covisits import Covisits
+from alsobuy.models.files import prefixed, read_arrays, under, write_arrays
+from alsobuy.models.memory import TRACE, Memory
+from alsobuy.models.model import Model
+from alsobuy.models.popularity import LAST_DAY, Popularity
+from alsobuy.models.publisher import Publisher
+from alsobuy.models.tables import Tables
+from alsobuy.models.vocabulary import Vocabulary
+from alsobuy.sessions.clock import DAY, Clock
+from alsobuy.sessions.journal import Steps
+from alsobuy.sessions.rows import LEARNED, OPENS_STEP
+from alsobuy.settings import Settings
+
+# Items whose lists are brought up to date with each version, beyond what events have earned.
+_RECOUNTS, _SEARCHES = 2048, 256
+_ROUND = 512  # events that are learned together, unless a version is due
+
+
+class _Progress(msgspec.Struct):
+    positions: dict[str, int] = {}
+    clock: Clock = Clock()
+    events: int = 0
+
+
+@dataclass
+class _Waiting:
+    """Steps that are counted and not yet learned, since a round has a fixed cost."""
+
+    events: int = 0
+    traces: list[Array] = field(default_factory=list)
+    flags: list[Array] = field(default_factory=list)
+    samples: list[bytes] = field(default_factory=list)
+    rehearse: bool = True
+
+    def add(self, traces: Array, flags: Array, samples: list[bytes], rehearse: bool) -> None:
+        self.events += len(traces)
+        self.traces.append(traces)
+        self.flags.append(flags)
+        self.samples += samples
+        self.rehearse &= rehearse
+
+
+class Trainer:
+    """Starts from its checkpoint, if there is one. Use it from one thread at a time."""
+
+    def __init__(self, checkpoint_folder: Path, models_folder: Path, settings: Settings) -> None:
+        self._path, self._settings = checkpoint_folder / "checkpoint", settings
+        saved = read_arrays(self._path) if self._path.exists() else {}
+        self._progress = _Progress()
+        if saved:
+            self._progress = msgspec.json.decode(saved["progress"].data, type=_Progress)
+        self._threads = settings.threads or _cores()
+        self._pool = ThreadPoolExecutor(self._threads, "alsobuy-train")
+
+        timeout, default = int(settings.session_timeout * 1000), settings.recipe == "default"
+        tables = self._tables = Tables(saved)
+        self._vocabulary = Vocabulary(tables)
+        self._popularity = Popularity(tables)
+        self._memory = Memory(tables, settings.memory_events, timeout)
+        names = ["events"] if default else ["events", "purchases"]
+        self._spaces = [Space(name, tables, settings, self._threads) for name in names]
+        self._covisits = Covisits(tables, self._memory) if default else None
+        self._ranker = RankerTrainer(tables, timeout) if default else None
+        self.ratings = Ratings(tables, under("ratings/", saved), settings)
+        self._publisher = Publisher(models_folder, tables, settings.keep_bases)
+        self._waiting, self._published = _Waiting(), 0
+
+    @property
+    def positions(self) -> dict[str, int]:
+        """Where the host was in its journal at the last checkpoint."""
+        return self._progress.positions
+
+    @property
+    def events(self) -> int:
+        return self._progress.events
+
+    @property
+    def model(self) -> Model:
+        """The model as it is now, unpublished. It is good until the next `learn`."""
+        return Model("live", self._tables.arrays, self.events)
+
+    def counts(self) -> dict[str, int]:
+        """Accepted events, by item."""
+        counts = zip(self._vocabulary.ids(), self._tables["counts"].tolist(), strict=False)
+        return {item: count for item, count in counts if count}
+
+    def learn(self, steps: Steps, rehearse: bool = True) -> None:
+        """A trainer that is behind passes `rehearse=False`, and still learns every fresh event."""
+        self._make_room()
+        self._vocabulary.add(steps.items)
+        traces, flags = self._traces(steps)
+        if len(traces):
+            self._waiting.add(traces, flags, steps.samples, rehearse)
+        if steps.deleted or self._waiting.events >= min(_ROUND, self.events // 50):
+            self._learn_waiting()
+        if steps.deleted:
+            self._erase(keys_of(shopper for shopper, _ in steps.deleted))
+
+    def refresh(self) -> None:
+        """Do the work that waits for a version."""
+        self._learn_waiting()
+        if self._covisits:
+            self._covisits.catch_up(_RECOUNTS)
+        for space in self._spaces:
+            space.refresh(extra=_SEARCHES)
+
+    def publish(self, *, final: bool = False) -> str | None:
+        """Write a model version and return its name, or None if nothing has changed.
+
+        A `final` one holds nothing back for the next.
+        """
+        self.refresh()
+        ratings = self.ratings.take_snapshot(idle=final or self._published == self.events)
+        self._published = self.events
+        return self._publisher.publish(self.events, ratings)
+
+    def checkpoint(self, positions: Mapping[str, int]) -> None:
+        self._learn_waiting()
+        self._progress.positions = dict(positions)
+        progress = np.frombuffer(msgspec.json.encode(self._progress), np.uint8)
+        ratings = prefixed("ratings/", self.ratings.arrays())
+        self._path.parent.mkdir(parents=True, exist_ok=True)
+        write_arrays(self._path, self._tables.arrays | ratings | {"progress": progress})
+
+    def _traces(self, steps: Steps) -> tuple[Array, Array]:
+        """Count the new events, and return those that show interest, with their flags."""
+        new = steps.records["flags"] & LEARNED == 0
+        records = steps.records.compress(new)
+        traces = np.zeros(len(records), TRACE)
+        traces["shopper"] = np.repeat(keys_of(steps.shoppers), steps.sizes)[new]
+        traces["item"] = self._vocabulary.rows(records["item"])
+        traces["ts"], traces["kind"] = records["ts"], records["kind"]
+        traces["opens_step"] = records["flags"] & OPENS_STEP != 0
+        by_time = np.argsort(records["ts"], kind="stable")
+        self._progress.clock, ages = self._progress.clock.after(records["ts"][by_time])
+        traces["day"][by_time] = ages / DAY
+        self._progress.events += len(records)
+        self._popularity.count(traces["item"])
+
+        liked = records["kind"] != RATING
+        if not liked.all():
+            liked[~liked] = self.ratings.learn(traces["shopper"][~liked], records[~liked])
+        return traces.compress(liked), records["flags"][liked]
+
+    def _learn_waiting(self) -> None:
+        waiting, self._waiting = self._waiting, _Waiting()
+        if not waiting.events:
+            return
+        traces, flags = np.concatenate(waiting.traces, dtype=TRACE), np.concatenate(waiting.flags)
+        fresh = self._memory.append(traces)
+        traces["opens_session"][-len(fresh) :] = self._memory.ring["opens_session"][fresh]
+
+        def train_vectors(threads: int) -> None:
+            for space in self._spaces:
+                space.learn(self._memory, fresh, waiting.rehearse, self._pool, threads)
+
+        ranker, covisits = self._ranker, self._covisits
+        if ranker is None or covisits is None:
+            train_vectors(self._threads)
+            self._popularity.learn(traces, flags)
+            return
+
+        def train_the_rest() -> None:
+            # The ranker goes first: nothing that it reads may know of these events yet.
+            ranker.learn(waiting.samples)
+            self._popularity.learn(traces, flags)
+            covisits.learn(traces["item"], len(self._vocabulary))
+
+        self._side_by_side(train_the_rest, lambda: train_vectors(max(self._threads - 1, 1)))
+        self._spaces[0].refresh(at_least=64)
+
+    def _side_by_side(self, first: Callable[[], None], second: Callable[[], None]) -> None:
+        other = self._pool.submit(first)
+        if self._threads == 1:
+            other.result()
+        second()
+        other.result()
+
+    def _erase(self, shoppers: Array) -> None:
+        rows = np.unique(np.concatenate([self._memory.erase(shopper) for shopper in shoppers]))
+        if self._covisits:
+            self._covisits.erase(rows[rows >= 0])
+        for space in self._spaces:
+            space.embedding.forget(shoppers)
+        self.ratings.forget(shoppers)
+
+    def _make_room(self) -> None:
+        """Past `max_items`, drop a tenth of them: those unseen for longest."""
+        size, most = len(self._vocabulary), self._settings.max_items
+        if size <= most:
+            return
+        self._learn_waiting()
+        oldest_first = np.argsort(self._tables["tallies"][:size, LAST_DAY], kind="stable")
+        new_row = self._vocabulary.keep(np.sort(oldest_first[-(most - most // 10) :]))
+        self._memory.renumber(new_row)
+        for space in self._spaces:
+            space.renumber(new_row)
+        self._publisher.start_anew()
+
+
+def _cores() -> int:
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1

@@ -1,0 +1,96 @@
+"""How often and how lately each item is chosen, whether it is chosen again, and what is trending.
+
+*Heat* is log2 of a sum to which an event adds 2 ** (age / half-life). An item's heat less the
+shop's is log2 of its decayed share, and no row changes while nothing happens to its item.
+"""
+
+import numpy as np
+
+from alsobuy.compiled import Array, kernel
+from alsobuy.events.batch import PURCHASE
+from alsobuy.models.selection import best
+from alsobuy.models.tables import NEIGHBOUR, Tables
+from alsobuy.sessions.rows import SEEN_BEFORE, SEEN_IN_SESSION
+
+WORTH = np.array([1, 2, 3, 2], np.float32)  # of a view, a cart, a purchase and a good rating
+HALF_LIVES = np.array([1 / 12, 1, 7, 45])  # days
+HEATS = len(HALF_LIVES)
+STEADY_HEAT = 2  # the one that orders items beyond the trending list
+TRENDING = 128
+_LEADERS = 64  # for each half-life
+_TRENDING_BLEND = np.array([0.1, 0.3, 0.4, 0.2])
+
+# Columns after the heats. `tallies` has counts, and `traits`, which is served, has their ratios.
+EVENTS, FIRST_DAY, LAST_DAY, REPEATS, RETURNS, PURCHASES, OPENINGS = range(HEATS, HEATS + 7)
+
+
+class Popularity:
+    def __init__(self, tables: Tables) -> None:
+        self._tables = tables
+        tables.add_per_item("counts", np.int64)
+        tables.add_per_item("tallies", np.float64, OPENINGS + 1)
+        tables.add_per_item("traits", np.float32, 16, served=True)
+        tables.add("shop", np.zeros((1, OPENINGS + 1)), served=True)  # tallies of all items
+        tables.add("trending", np.zeros((1, TRENDING), NEIGHBOUR), served=True)
+        tables.add("leaders", np.zeros((HEATS, _LEADERS), NEIGHBOUR))
+
+    def count(self, rows: Array) -> None:
+        """Every accepted event counts here, also a low rating, which `learn` never sees."""
+        np.add.at(self._tables["counts"], rows, 1)
+
+    def learn(self, traces: Array, flags: Array) -> None:
+        tables = self._tables
+        touched = np.unique(traces["item"])
+        _tally(tables["tallies"], tables["shop"][0], traces, flags)
+        _describe(tables["tallies"], tables["shop"][0], touched, tables["traits"])
+        self._rank(touched)
+        tables.touch("traits", touched)
+        tables.touch("shop")
+        tables.touch("trending")
+
+    def _rank(self, touched: Array) -> None:
+        """Heat never falls, so only a touched item can join the leaders."""
+        leaders, trending = self._tables["leaders"], self._tables["trending"][0]
+        rows = np.union1d(touched, leaders["row"][leaders["strength"] > 0])
+        heats = self._tables["tallies"][rows, :HEATS] - self._tables["shop"][0, :HEATS]
+        shares = np.exp2(np.maximum(heats, -100))
+        for heat in range(HEATS):
+            _fill(leaders[heat], rows, shares[:, heat])
+        _fill(trending, rows, shares @ _TRENDING_BLEND)
+
+
+def _fill(entries: Array, rows: Array, strengths: Array) -> None:
+    chosen = best(strengths.astype(np.float32), len(entries), 0.0)
+    entries[len(chosen) :] = 0
+    entries["row"][: len(chosen)] = rows[chosen]
+    entries["strength"][: len(chosen)] = strengths[chosen]
+
+
+@kernel
+def _tally(tallies: Array, shop: Array, traces: Array, flags: Array) -> None:
+    for n, trace in enumerate(traces):
+        repeat = flags[n] & SEEN_IN_SESSION != 0
+        worth = np.log2(WORTH[trace["kind"]] * (0.5 if repeat else 1.0))
+        for tally in (tallies[trace["item"]], shop):
+            for heat in range(HEATS):
+                added = worth + trace["day"] / HALF_LIVES[heat]
+                tally[heat] = np.logaddexp2(tally[heat], added) if tally[EVENTS] else added
+            if not tally[EVENTS]:
+                tally[FIRST_DAY] = trace["day"]
+            tally[EVENTS] += 1
+            tally[LAST_DAY] = max(tally[LAST_DAY], trace["day"])
+            tally[REPEATS] += repeat
+            tally[RETURNS] += not repeat and flags[n] & SEEN_BEFORE != 0
+            tally[PURCHASES] += trace["kind"] == PURCHASE
+            tally[OPENINGS] += trace["opens_session"]
+
+
+@kernel
+def _describe(tallies: Array, shop: Array, rows: Array, traits: Array) -> None:
+    """A rate is log2 of the item's over the shop's, drawn to 0 while there is little evidence."""
+    for row in rows:
+        for column in range(REPEATS):
+            traits[row, column] = tallies[row, column]
+        for column in range(REPEATS, OPENINGS + 1):
+            expected = tallies[row, EVENTS] * shop[column] / shop[EVENTS]
+            traits[row, column] = np.log2((tallies[row, column] + 2) / (expected + 2))

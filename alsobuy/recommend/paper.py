@@ -1,0 +1,90 @@
+"""The systems of Phi, Chen and Hirate: nearest neighbours, item vectors, and Doc2vec."""
+
+import numpy as np
+
+from alsobuy.compiled import Array, kernel
+from alsobuy.events.batch import RATING
+from alsobuy.models.chance import below, seeded
+from alsobuy.models.lanes import aligned_zeros
+from alsobuy.models.model import Model
+from alsobuy.models.products import add_row, dot
+from alsobuy.models.selection import best
+from alsobuy.models.skipgram import RATE, sigmoid
+from alsobuy.recommend.candidates import ALIKE
+from alsobuy.recommend.ranking import PICK, Question
+from alsobuy.settings import Settings
+
+TASTE = -1  # the source of an item that is near the shopper's own vector
+BOUGHT_ALIKE = -2
+NEIGHBOURS = 20  # of each item in a history
+
+
+class PaperRecipe:
+    def __init__(self, model: Model, settings: Settings) -> None:
+        self._model, self._settings = model, settings
+
+    def pick(self, question: Question) -> Array:
+        model, events = self._model, question.events
+        space = "purchases" if question.kind == "together" else "events"
+        vectors = model[f"{space}.vectors"]
+        low = (events["kind"] == RATING) & ~(events["rating"] > model["liked_above"][0])
+        rows = model.rows(events["item"][~np.isin(events["item"], events["item"][low])])
+        rows = rows[rows >= 0]
+        rows = rows[vectors[rows].any(axis=1)]
+        if not len(rows):
+            return np.empty(0, PICK)
+        if question.kind == "personal" and self._settings.recipe == "paper-doc2vec":
+            scores = vectors[: model.size] @ self._shopper_vector(rows)
+            everything = np.arange(model.size)
+            return _picks(question, everything, scores, TASTE, np.full(model.size, -1))
+
+        rows = np.unique(rows)
+        near = model[f"{space}.alike"][rows, : NEIGHBOURS if question.kind == "personal" else None]
+        origins = np.broadcast_to(rows[:, None], near.shape)[near["strength"] > 0]
+        near = near[near["strength"] > 0]
+        closest_first = np.argsort(-near["strength"], kind="stable")
+        candidates, first = np.unique(near["row"][closest_first], return_index=True)
+        scores = vectors[candidates] @ vectors[rows].mean(axis=0)
+        source = ALIKE if space == "events" else BOUGHT_ALIKE
+        return _picks(question, candidates, scores, source, origins[closest_first][first])
+
+    def _shopper_vector(self, rows: Array) -> Array:
+        """Trained on the spot against fixed item vectors, so that a version holds no shopper."""
+        model, settings = self._model, self._settings
+        vector = aligned_zeros((1, model["doc2vec.outputs"].shape[1]))
+        outputs, odds, noise = (model[f"doc2vec.{part}"] for part in ("outputs", "odds", "noise"))
+        _infer(vector, rows, outputs, odds, noise, settings.epochs, settings.negative, seeded(1))
+        unit: Array = vector[0] / max(float(np.linalg.norm(vector)), 1e-20)
+        return unit
+
+
+def _picks(question: Question, rows: Array, scores: Array, source: int, origins: Array) -> Array:
+    eligible = ~np.isin(rows, question.barred) & (scores != 0)
+    if len(question.allowed):
+        eligible &= question.allowed[rows]
+    winners = best(np.where(eligible, scores, np.float32(-2)), question.k, -2.0)
+    picks = np.empty(len(winners), PICK)
+    picks["row"], picks["score"] = rows[winners], scores[winners]
+    picks["source"], picks["origin"] = source, origins[winners]
+    return picks
+
+
+@kernel
+def _infer(
+    vector: Array,
+    rows: Array,
+    outputs: Array,
+    odds: Array,
+    noise: Array,
+    epochs: int,
+    negative: int,
+    chance: Array,
+) -> None:
+    """Subsampling scales each step, as dropping steps would leave a short history with none."""
+    for epoch in range(epochs):
+        for row in rows:
+            rate = RATE * (1 - epoch / epochs) * odds[row]
+            add_row(vector, 0, rate * (1 - sigmoid(dot(vector, 0, outputs, row))), outputs, row)
+            for _ in range(negative):
+                other = noise[below(chance, len(noise))]
+                add_row(vector, 0, -rate * sigmoid(dot(vector, 0, outputs, other)), outputs, other)

@@ -1,0 +1,85 @@
+"""The default recipe: gather, describe, score and select in one compiled call."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from alsobuy.compiled import Array, kernel
+from alsobuy.events.batch import PURCHASE
+from alsobuy.models.model import Model
+from alsobuy.models.popularity import WORTH
+from alsobuy.models.selection import best
+from alsobuy.recommend import candidates as seen
+from alsobuy.recommend import network
+from alsobuy.recommend.candidates import View, gather, shortlist
+from alsobuy.recommend.features import describe
+from alsobuy.recommend.request import Kind
+
+_TASKS = {"personal": network.NEXT, "similar": network.SIMILAR, "together": network.TOGETHER}
+
+# One item of a list: its source, and the row that it follows from (or -1), give its reason.
+PICK = np.dtype(
+    [("row", "<i4"), ("score", "<f4"), ("source", "<i4"), ("origin", "<i4")], align=True
+)
+
+
+class Question(NamedTuple):
+    """A request in a model's terms."""
+
+    kind: Kind
+    events: Array  # the context, oldest first
+    now: int
+    k: int
+    barred: Array  # sorted int32 rows
+    allowed: Array  # a flag for each row, or empty to allow all
+
+
+def view_of(model: Model) -> View:
+    return View(*(model[_TABLES.get(name, name)] for name in View._fields))
+
+
+_TABLES = {"vectors": "events.vectors", "alike": "events.alike"}
+
+
+class DefaultRecipe:
+    def __init__(self, model: Model, timeout_ms: int) -> None:
+        self._view, self._timeout = view_of(model), timeout_ms
+
+    def pick(self, question: Question) -> Array:
+        kind, events, now, k, barred, allowed = question
+        return _rank(self._view, _TASKS[kind], events, now, self._timeout, k, barred, allowed)
+
+
+@kernel
+def _rank(
+    view: View,
+    task: int,
+    events: Array,
+    now: int,
+    timeout: int,
+    k: int,
+    barred: Array,
+    allowed: Array,
+) -> Array:
+    gathered = gather(view, events, now, timeout)
+    if not gathered.weights.shape[1]:
+        return np.empty(0, PICK)
+    if task == network.NEXT and not gathered.steps:
+        task = network.VISIT
+    chosen = shortlist(gathered, barred, allowed, k)
+    scores = network.forward(view.ranker[task], describe(view, gathered, chosen))[0][: len(chosen)]
+    network.softmax(scores)
+    winners = best(scores, k, 0.0)
+    picks = np.empty(len(winners), PICK)
+    for n, winner in enumerate(winners):
+        pick, evidence = picks[n], gathered.evidence[chosen[winner]]
+        pick["row"], pick["score"] = gathered.rows[chosen[winner]], scores[winner]
+        pick["source"], pick["origin"] = seen.TRENDING, -1
+        if evidence[seen.TOP_WORTH] == WORTH[PURCHASE]:
+            pick["source"] = seen.BOUGHT_EARLIER
+        elif evidence[seen.TOP_WORTH]:
+            pick["source"] = seen.THIS_VISIT if evidence[seen.IN_SESSION] else seen.SEEN_EARLIER
+        elif evidence[seen.STRONGEST]:
+            pick["source"] = evidence[seen.SOURCE]
+            pick["origin"] = gathered.rows[int(evidence[seen.ORIGIN])]
+    return picks

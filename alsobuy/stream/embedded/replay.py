@@ -1,0 +1,72 @@
+"""A log through the embedded host, as if it were arriving."""
+
+import logging
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import msgspec
+import numpy as np
+from tqdm import tqdm
+
+from alsobuy.events.batch import Events
+from alsobuy.events.log import Log
+
+if TYPE_CHECKING:
+    from alsobuy.stream.embedded.shop import Shop
+
+logger = logging.getLogger(__name__)
+SLICE = 4096
+
+
+class Replayed(msgspec.Struct, frozen=True):
+    events: int  # accepted
+    duplicates: int  # with those older than a trimmed or deleted history
+    skipped: int
+    rejected: int
+    items: int
+    shoppers: int
+    model: str
+
+
+def replay(shop: "Shop", log: Log, *, progress: bool) -> Replayed:
+    before = shop.sessions.tally
+    keep_rejected(shop.state.path, log)
+    # On a terminal the bar moves often. In a log file, a line every ten seconds is plenty.
+    with tqdm(
+        total=len(log), unit=" events", unit_scale=True, delay=1, disable=not progress
+    ) as bar:
+        bar.mininterval = 0.2 if progress and bar.fp.isatty() else 10
+        for events in slices(log.batches(SLICE), before.events):
+            shop.ingest(events)
+            bar.update(len(events))
+        shop.ingest(Events.joined([]), shop.sessions.tally.clock.settled())
+        shop.update()
+    after, model = shop.sessions.tally, shop.versions.model
+    return Replayed(
+        events=after.events - before.events,
+        duplicates=after.repeats - before.repeats,
+        skipped=sum(log.skipped.values()),
+        rejected=log.rejected_count,
+        items=model.size,
+        shoppers=shop.sessions.stored,
+        model=model.name,
+    )
+
+
+def slices(batches: Iterable[Events], learned: int) -> Iterator[Events]:
+    """A slice is predicted before it is learned, so a young model gets small ones."""
+    for batch in batches:
+        start = 0
+        while start < len(batch):
+            end = min(start + max(32, learned // 50), len(batch))
+            yield batch if end - start == len(batch) else batch.take(np.arange(start, end))
+            learned, start = learned + end - start, end
+
+
+def keep_rejected(state: Path, log: Log) -> None:
+    if log.rejected_count:
+        path = state / "rejected.jsonl"
+        with path.open("ab") as file:
+            file.writelines(msgspec.json.encode(entry) + b"\n" for entry in log.rejected)
+        logger.warning("%d rows could not be read: %s says why", log.rejected_count, path)

@@ -1,0 +1,169 @@
+"""The whole recommender in one process, with no broker. This is the Python API."""
+
+import os
+import time
+from collections.abc import Iterable, Mapping, Sequence
+from contextlib import ExitStack
+from functools import cached_property, partial
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, Self
+
+import msgspec
+
+from alsobuy.compiled import Array
+from alsobuy.errors import InputError, StateError
+from alsobuy.events.batch import Events, keys_of
+from alsobuy.events.decoder import Decoder
+from alsobuy.models.export import keyed_vectors
+from alsobuy.models.versions import ModelReader
+from alsobuy.recommend.ratings import Prediction, predict
+from alsobuy.recommend.recommender import Recommender
+from alsobuy.recommend.request import Answer, Request
+from alsobuy.sessions.clock import Clock
+from alsobuy.sessions.journal import Steps
+from alsobuy.sessions.rows import NO_EVENTS, history
+from alsobuy.sessions.sessionizer import Sessionizer
+from alsobuy.sessions.store import ShopperStore
+from alsobuy.settings import Settings
+from alsobuy.stream.state import StateFolder
+
+if TYPE_CHECKING:
+    from gensim.models import KeyedVectors
+
+    from alsobuy.stream.embedded.learner import Learner
+    from alsobuy.stream.embedded.replay import Replayed
+
+PathLike = str | os.PathLike[str]
+
+
+class Shop:
+    """A state folder, open. Use it from one thread, and close it, as `with` does.
+
+    `settings` and the keyword arguments are the same settings that the commands take.
+    """
+
+    def __init__(
+        self,
+        state: PathLike,
+        settings: Settings | None = None,
+        *,
+        read_only: bool = False,
+        **changes: Any,
+    ) -> None:
+        self._read_only = read_only
+        with ExitStack() as opened:
+            wanted = (settings or Settings.of()).but(**changes)
+            self.state = StateFolder(Path(state), wanted, write=not read_only)
+            opened.callback(self.state.close)
+            self.settings = self.state.settings
+            store = ShopperStore(self.state.shoppers, read_only=read_only)
+            opened.callback(store.close)
+            self.sessions = Sessionizer(store, self.settings)
+            self.versions = ModelReader(self.state.models)
+            self.versions.refresh()
+            self.recommender = Recommender(self.versions, self.settings)
+            if not read_only:
+                opened.callback(self.learner.close)
+            self._opened = opened.pop_all()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def close(self) -> None:
+        """Finish learning, publish and save."""
+        self._opened.close()
+
+    @cached_property
+    def learner(self) -> "Learner":
+        if self._read_only:
+            raise StateError(f"{self.state.path} was opened with read_only=True")
+        from alsobuy.stream.embedded.learner import Learner
+
+        return Learner(self.state, self.sessions.store)
+
+    @property
+    def now(self) -> int:
+        """The stream's time, in epoch milliseconds."""
+        return self.sessions.tally.clock.now
+
+    def ingest(self, events: Events, clock: Clock | None = None) -> Steps:
+        """Once this returns, the events survive a crash and are part of their shoppers' histories.
+
+        The model has them after the next `update`.
+        """
+        change = self.sessions.step(events, clock=clock)
+        self.sessions.commit(change, self.learner.entry(change.steps))
+        self.learner.learn(change.steps)
+        return change.steps
+
+    def add(self, events: Iterable[Mapping[str, Any]]) -> list[tuple[int, str]]:
+        """`ingest` events that are dicts. Returns the position and reason of each rejected one."""
+        messages = [msgspec.json.encode(event) for event in events]
+        decoded = Decoder(self.settings).decode(messages, [time.time_ns() // 10**6] * len(messages))
+        self.ingest(decoded.events)
+        return decoded.rejected
+
+    def replay(self, logs: PathLike | Sequence[PathLike], *, progress: bool = False) -> "Replayed":
+        """Learn from log files. Events that the state already holds are passed over."""
+        from alsobuy.events.log import read_log
+        from alsobuy.stream.embedded.replay import replay
+
+        with read_log(_paths(logs), self.settings) as log:
+            return replay(self, log, progress=progress)
+
+    def idle(self, seconds: float) -> None:
+        """Let time pass with no event, so that sessions close and old shoppers expire."""
+        self.ingest(Events.joined([]), self.sessions.tally.clock.later(int(seconds * 1000)))
+
+    def update(self, *, wait: bool = True) -> None:
+        """Publish a model version and serve it. Without `wait`, serve the newest that is ready."""
+        if not self._read_only:
+            self.learner.publish()
+            if wait:
+                self.learner.wait()
+        self.versions.refresh()
+
+    def history(self, shopper: str | None) -> Array:
+        """The stored events under a shopper's key, oldest first."""
+        if shopper is None:
+            return NO_EVENTS
+        return history(self.sessions.store.get(self.sessions.account(shopper)))
+
+    def recommend(self, request: Request | None = None, /, **fields: Any) -> Answer:
+        """Takes a `Request`, or its fields: `shop.recommend(user="u1", k=5)`."""
+        if request is None:
+            try:
+                request = msgspec.convert(fields, Request)
+            except msgspec.ValidationError as error:
+                raise InputError(f"bad request: {error}") from None
+        return self.recommender.answer(request, self.history(request.shopper), self.now)
+
+    def fit_ratings(self, logs: PathLike | Sequence[PathLike], recipe: str = "default") -> int:
+        """Fit the rating model on these files and the ratings it holds. Returns how many were read."""
+        from alsobuy.events.log import read_log
+        from alsobuy.stream.embedded.replay import keep_rejected
+
+        with read_log(_paths(logs), self.settings) as log:
+            shoppers, items, ratings = log.ratings()
+            keep_rejected(self.state.path, log)
+        if not shoppers:
+            raise InputError("there are no ratings to fit. Each needs a user, item and rating")
+        fit = self.learner.trainer.ratings.fit
+        self.learner.submit(partial(fit, keys_of(shoppers), keys_of(items), ratings, recipe))
+        self.learner.checkpoint()
+        self.update()
+        return len(ratings)
+
+    def predict_ratings(self, users: Sequence[str], items: Sequence[str]) -> list[Prediction]:
+        return predict(self.versions.ratings, users, items)
+
+    def vectors(self) -> "KeyedVectors":
+        """The served item vectors, of unit length, by item id."""
+        return keyed_vectors(self.versions.model, self.settings.size)
+
+
+def _paths(logs: PathLike | Sequence[PathLike]) -> list[Path]:
+    return [Path(log) for log in ([logs] if isinstance(logs, str | os.PathLike) else logs)]
