@@ -1,8 +1,80 @@
 """The Faust host and its clients."""
 
 from dataclasses import dataclass
+from typing import Annotated, Literal
+
+from msgspec import Meta
+
+from alsobuy.settings.declare import setting
+
+TOPIC = Meta(pattern=r"^[A-Za-z0-9][A-Za-z0-9._-]*\Z", max_length=200)
 
 
 @dataclass(frozen=True, kw_only=True)
 class KafkaSettings:
     """The Faust host and its clients."""
+
+    broker: str = setting("127.0.0.1:9092", "Kafka's HOST:PORT, or several with commas between.")
+    app_id: Annotated[str, TOPIC] = setting(
+        "alsobuy", "Names the consumer group, and starts the name of every topic that is written."
+    )
+    events_topic: tuple[Annotated[str, TOPIC], ...] = setting(
+        ("alsobuy.events",), "Topics that hold events."
+    )
+    catalog_topic: Annotated[str, TOPIC] = setting(
+        "alsobuy.catalog", "The topic that holds the catalogue."
+    )
+    role: Literal["both", "worker", "trainer"] = setting(
+        "both", "Workers keep sessions and publish lists. One trainer learns."
+    )
+    start_from: str = setting(
+        "earliest",
+        "Where to start in a topic that was never read: earliest, latest or an ISO 8601 time.",
+    )
+    partitions: Annotated[int, Meta(ge=0, le=1024)] = setting(
+        0,
+        "Partitions of a new app, and so the most workers it can use. 0 follows the events topic, "
+        "or makes 4 if there is none.",
+    )
+    replication: Annotated[int, Meta(ge=0, le=16)] = setting(
+        0, "Replicas of a new topic. 0 is 3, or every broker of a smaller cluster."
+    )
+    model_store: str = setting(
+        "",
+        "A shared folder or s3://BUCKET/PREFIX for model versions and the trainer's checkpoint. "
+        "Without it they stay in the state folder.",
+    )
+    journal_days: Annotated[float, Meta(ge=0, le=10_000)] = setting(
+        7.0, "Days for which the journal keeps what a checkpoint already covers."
+    )
+    checkpoint_interval: Annotated[float, Meta(gt=0, le=86_400)] = setting(
+        300.0, "Seconds between the trainer's checkpoints while events arrive."
+    )
+    trainer_patience: Annotated[float, Meta(ge=0, le=86_400)] = setting(
+        120.0, "Seconds that the trainer may fall behind before it leaves out rehearsal."
+    )
+    member_timeout: Annotated[float, Meta(ge=1, le=300)] = setting(
+        10.0, "Seconds of silence after which a worker or trainer is replaced."
+    )
+    stall_seconds: Annotated[float, Meta(gt=0, le=86_400)] = setting(
+        60.0, "Seconds that a partition may have work and make no progress before health is red."
+    )
+    metrics_port: Annotated[int, Meta(ge=0, le=65535)] = setting(
+        0, "Port for /metrics and /healthz; 0 opens none."
+    )
+    metrics_host: str = setting("127.0.0.1", "Address that this port is on.")
+    refresh_rate: Annotated[int, Meta(ge=1, le=10**6)] = setting(
+        1000, "Most lists a second that a worker remakes because the model or catalogue changed."
+    )
+    security_protocol: Literal["PLAINTEXT", "SSL", "SASL_PLAINTEXT", "SASL_SSL"] = setting(
+        "PLAINTEXT", "How to connect to Kafka."
+    )
+    ssl_cafile: str = setting("", "PEM file of authorities to trust, in place of the system's.")
+    ssl_certfile: str = setting("", "PEM file with this client's certificate.")
+    ssl_keyfile: str = setting("", "PEM file with this client's key.")
+    ssl_password: str = setting("", "Password of that key.", secret=True)
+    sasl_mechanism: Literal["PLAIN", "SCRAM-SHA-256", "SCRAM-SHA-512"] = setting(
+        "PLAIN", "How to log in to Kafka."
+    )
+    sasl_username: str = setting("", "The name to log in with.")
+    sasl_password: str = setting("", "The password to log in with.", secret=True)

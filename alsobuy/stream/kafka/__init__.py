@@ -1,0 +1,1 @@
+"""The Faust host: workers and a trainer that commit through Kafka. Start at `host.py`."""

@@ -1,0 +1,61 @@
+"""Going live: a replayed state's shoppers become each partition's first round of copies."""
+
+import logging
+
+from alsobuy.sessions.journal import Steps, Tally
+from alsobuy.sessions.store import LEDGER_BUCKET, ShopperStore
+from alsobuy.stream.kafka.connection import Connection
+from alsobuy.stream.kafka.copies import ORDER, encode_bucket
+from alsobuy.stream.kafka.journal import Entry, Journal, Progress
+from alsobuy.stream.kafka.routing import homes
+
+log = logging.getLogger(__name__)
+
+_HELD_BYTES = 16 * 2**20  # over all partitions
+
+
+async def import_shoppers(
+    connection: Connection, store: ShopperStore, replayed: Tally, partitions: int
+) -> None:
+    """Rows go whole, links included, and teach nothing. An interrupted import starts again."""
+    journals = [Journal(connection, number) for number in range(partitions)]
+    while ends := await _unimported(journals):
+        log.info("importing the replayed shoppers into %d partitions", len(ends))
+        steps = Steps(Tally(replayed.clock), [], [], b"", [], [], [], [], []).encode()
+        held: dict[int, dict[int, bytes]] = {number: {} for number in ends}
+        size = 0
+        for bucket in ORDER:
+            for number, rows in enumerate(_split(store, bucket, partitions)):
+                if number in ends:
+                    copy = held[number][bucket] = encode_bucket(rows)
+                    size += len(copy)
+            last = bucket == ORDER[-1]
+            if size > _HELD_BYTES or last:
+                for number, offset in list(ends.items()):
+                    entry = Entry(Progress(imported=last), steps, held[number])
+                    if (end := await journals[number].append(entry.encode(), offset)) is None:
+                        del ends[number]
+                    else:
+                        ends[number] = end
+                held, size = {number: {} for number in ends}, 0
+
+
+async def _unimported(journals: list[Journal]) -> dict[int, int]:
+    """Where the journal ends, in each partition that still waits."""
+    ends = {}
+    for number, journal in enumerate(journals):
+        span = await journal.span()
+        last = await journal.last(span)
+        if not (last and last.entry.progress.imported):
+            ends[number] = span.stop
+    return ends
+
+
+def _split(store: ShopperStore, bucket: int, partitions: int) -> list[dict[str, bytes]]:
+    rows = store.bucket(bucket)
+    if bucket == LEDGER_BUCKET:  # its keys are hashes, which do not tell their partition
+        return [rows] * partitions
+    split: list[dict[str, bytes]] = [{} for _ in range(partitions)]
+    for (key, row), number in zip(rows.items(), homes(list(rows), partitions), strict=True):
+        split[number][key] = row
+    return split

@@ -1,0 +1,159 @@
+"""Confirmed writes and plain reads, which wait for as long as the broker is away."""
+
+import asyncio
+import logging
+import time
+from collections.abc import AsyncIterator, Awaitable, Callable, Iterable, Mapping, Sequence
+from contextlib import asynccontextmanager
+from typing import Any, Self, TypeVar
+
+from aiokafka import AIOKafkaConsumer, AIOKafkaProducer, TopicPartition
+
+from alsobuy.settings import Settings
+from alsobuy.stream.kafka.clients import KAFKA_ERRORS, client_options, explained, is_passing
+from alsobuy.stream.kafka.topics import Names
+
+log = logging.getLogger(__name__)
+Result = TypeVar("Result")
+Record = Any  # aiokafka's ConsumerRecord
+Message = tuple[bytes | None, bytes | None]  # key and value
+
+EARLIEST, LATEST = -2, -1  # in place of a time
+
+
+def now_ms() -> int:
+    return time.time_ns() // 1_000_000
+
+
+class Connection:
+    """A write may land twice, so all that is written here is safe to repeat."""
+
+    def __init__(self, settings: Settings) -> None:
+        self.settings, self.names = settings, Names(settings)
+        self.reachable = True
+
+    async def __aenter__(self) -> Self:
+        options = client_options(self.settings) | {"acks": "all", "compression_type": "lz4"}
+        self._producer = await self.started(
+            lambda: AIOKafkaProducer(**options, max_batch_size=256 * 1024)
+        )
+        self._lookup = await self._new_consumer()
+        return self
+
+    async def __aexit__(self, *_: object) -> None:
+        await self._lookup.stop()
+        await self._producer.stop()
+
+    async def send(self, topic: str, partition: int, key: bytes | None, value: bytes) -> int:
+        """The offset at which the record landed."""
+        landed = await self._patiently(
+            lambda: self._producer.send_and_wait(topic, value, key, partition)
+        )
+        return int(landed.offset)
+
+    async def send_all(self, topic: str, messages: Sequence[Message]) -> None:
+        """Partitioned by key. A repeat sends them all, so the last value of a key stays last."""
+
+        async def attempt() -> None:
+            sent = [await self._producer.send(topic, value, key) for key, value in messages]
+            for outcome in await asyncio.gather(*sent, return_exceptions=True):
+                if isinstance(outcome, BaseException):
+                    raise outcome
+
+        await self._patiently(attempt)
+
+    async def partitions(self, topic: str) -> list[int]:
+        return sorted(await self._patiently(lambda: self._producer.partitions_for(topic)))
+
+    async def offsets(self, topic: str, partitions: Iterable[int], at: int) -> dict[int, int]:
+        """The first offsets at or after a time in epoch ms, or at EARLIEST or LATEST."""
+        wanted = [TopicPartition(topic, n) for n in partitions]
+        edge = self._lookup.beginning_offsets if at == EARLIEST else self._lookup.end_offsets
+        offsets = await self._patiently(lambda: edge(wanted))
+        if at >= 0:
+            times = dict.fromkeys(wanted, at)
+            found = await self._patiently(lambda: self._lookup.offsets_for_times(times))
+            offsets |= {place: record.offset for place, record in found.items() if record}
+        return {place.partition: offset for place, offset in offsets.items()}
+
+    async def span(self, topic: str, partition: int) -> range:
+        """The offsets that a partition holds."""
+        start = await self.offsets(topic, [partition], EARLIEST)
+        end = await self.offsets(topic, [partition], LATEST)
+        return range(start[partition], end[partition])
+
+    async def read(self, topic: str, partition: int, span: range) -> AsyncIterator[Record]:
+        if not span:
+            return
+        async with self.reader(topic, {partition: span.start}) as consumer:
+            place = TopicPartition(topic, partition)
+            while await consumer.position(place) < span.stop:
+                for record in (await consumer.getmany(timeout_ms=200)).get(place, ()):
+                    if record.offset < span.stop:
+                        yield record
+
+    async def read_topic(self, topic: str) -> AsyncIterator[Record]:
+        """All that the topic holds now, a partition at a time."""
+        for partition in await self.partitions(topic):
+            async for record in self.read(topic, partition, await self.span(topic, partition)):
+                yield record
+
+    @asynccontextmanager
+    async def reader(self, topic: str, starts: Mapping[int, int]) -> AsyncIterator[Any]:
+        """A consumer outside any group, placed at these offsets."""
+        consumer = await self._new_consumer()
+        try:
+            consumer.assign([TopicPartition(topic, n) for n in starts])
+            for partition, offset in starts.items():
+                consumer.seek(TopicPartition(topic, partition), offset)
+            yield consumer
+        finally:
+            await consumer.stop()
+
+    async def watch(self) -> None:
+        """Say when the broker goes away and when it is back, even if nothing is being sent."""
+        while True:
+            await asyncio.sleep(2)
+            self._note(await self._producer.client.force_metadata_update(), "no connection")
+
+    async def _new_consumer(self) -> Any:
+        return await self.started(
+            lambda: AIOKafkaConsumer(
+                **client_options(self.settings),
+                enable_auto_commit=False,
+                auto_offset_reset="none",
+                isolation_level="read_committed",
+                fetch_max_wait_ms=100,
+                max_partition_fetch_bytes=4 * 2**20,
+            )
+        )
+
+    async def started(self, make: Callable[[], Any]) -> Any:
+        async def attempt() -> Any:
+            client = make()
+            try:
+                await client.start()
+            except BaseException:
+                await client.stop()
+                raise
+            return client
+
+        return await self._patiently(attempt)
+
+    async def _patiently(self, attempt: Callable[[], Awaitable[Result]]) -> Result:
+        with explained(self.settings):
+            while True:
+                try:
+                    return await attempt()
+                except (*KAFKA_ERRORS, TimeoutError) as error:
+                    if not is_passing(error):
+                        raise
+                    self._note(False, str(error))
+                await asyncio.sleep(1)
+
+    def _note(self, reachable: bool, cause: str) -> None:
+        if reachable and not self.reachable:
+            log.info("Kafka at %s is back", self.settings.broker)
+        elif self.reachable and not reachable:
+            log.warning("no answer from Kafka at %s (%s); waiting", self.settings.broker, cause)
+        self.reachable = reachable

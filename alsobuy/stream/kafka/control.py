@@ -1,0 +1,56 @@
+"""The control topic: how the app was founded, and the trainer's latest report."""
+
+import uuid
+from typing import Any
+
+import msgspec
+
+from alsobuy.errors import StateError
+from alsobuy.sessions.journal import Tally
+from alsobuy.stream.kafka.connection import Connection
+
+FORMAT = 1
+_FOUNDING, _REPORT = b"founding:", b"trainer"
+
+
+class Founding(msgspec.Struct, frozen=True):
+    """What all of an app's processes must agree on. The first one written stands."""
+
+    shape: dict[str, Any]
+    at: int  # epoch ms
+    partitions: int
+    replayed: Tally | None  # of the replayed state that the app continues, if any
+    id: str = msgspec.field(default_factory=lambda: uuid.uuid4().hex)
+    format: int = FORMAT
+
+
+class Report(msgspec.Struct, frozen=True):
+    model: str | None
+    published: int  # when that model was, in epoch ms
+    pinned: str | None  # the version that is served instead
+    positions: dict[int, int]  # in the journal, by partition
+    events: int  # learned
+
+
+async def read_control(connection: Connection) -> tuple[Founding | None, Report | None]:
+    founding = report = None
+    async for record in connection.read_topic(connection.names.control):
+        if record.key == _REPORT:
+            report = msgspec.json.decode(record.value, type=Report)
+        elif founding is None and record.key.startswith(_FOUNDING):
+            founding = msgspec.json.decode(record.value, type=Founding)
+    if founding and founding.format > FORMAT:
+        raise StateError(f"this app has format {founding.format}: upgrade alsobuy")
+    return founding, report
+
+
+async def propose(connection: Connection, founding: Founding) -> Founding:
+    """The founding that stands. Each has its own key, so that compaction keeps the first."""
+    key = _FOUNDING + founding.id.encode()
+    await connection.send(connection.names.control, 0, key, msgspec.json.encode(founding))
+    standing, _ = await read_control(connection)
+    return standing or founding
+
+
+async def send_report(connection: Connection, report: Report) -> None:
+    await connection.send(connection.names.control, 0, _REPORT, msgspec.json.encode(report))

@@ -1,0 +1,71 @@
+"""The journal's partitions as one stream in event time, which does not wait for idle ones."""
+
+from collections import deque
+from typing import Any, NamedTuple
+
+from aiokafka import TopicPartition
+
+from alsobuy.sessions.journal import Steps
+from alsobuy.stream.kafka.journal import Assembler
+from alsobuy.stream.kafka.lessons import Lesson, Piece, joined
+
+
+class Place(NamedTuple):
+    """The first entry that is not wholly learned, and how many of its events are."""
+
+    offset: int
+    taken: int
+
+
+class Feed:
+    def __init__(self, consumer: Any, topic: str, places: dict[int, Place]) -> None:
+        self._consumer, self._topic, self.places = consumer, topic, dict(places)
+        self._read = {number: place.offset for number, place in places.items()}
+        self._assemblers = {number: Assembler() for number in places}
+        self._waiting: dict[int, deque[Lesson]] = {number: deque() for number in places}
+        self.needed = dict.fromkeys(places, 0)  # the first offset that workers still need
+        self.written = 0  # when the latest batch was journalled, in epoch ms
+
+    @property
+    def lag(self) -> int:
+        """Journal records not learned yet. A partition that has not answered counts as one."""
+        return sum(self._unread(number) + len(self._waiting[number]) for number in self.places)
+
+    async def fetch(self) -> None:
+        """Read more of the partitions that have nothing waiting."""
+        empty = [TopicPartition(self._topic, n) for n, some in self._waiting.items() if not some]
+        if not empty:
+            return
+        wait = 100 if self._earliest() is None else 0
+        for place, records in (await self._consumer.getmany(*empty, timeout_ms=wait)).items():
+            number = place.partition
+            for landed in filter(None, map(self._assemblers[number].add, records)):
+                taken = 0 if self._waiting[number] else self.places[number].taken
+                self._waiting[number].append(Lesson(landed, taken))
+            self._read[number] = records[-1].offset + 1
+
+    def pop(self, room: int) -> Steps | None:
+        """About `room` events. A batch ends at a deletion, which must spare what follows."""
+        pieces: list[Piece] = []
+        most = max(room // (4 * len(self.places)), 1)
+        while room > 0 and (number := self._earliest()) is not None:
+            lesson = self._waiting[number][0]
+            pieces.append(lesson.take(most))
+            self.places[number] = Place(lesson.span.start, lesson.taken)
+            if lesson.finished:
+                self._waiting[number].popleft()
+                self.places[number] = Place(lesson.span.stop, 0)
+            self.needed[number], self.written = lesson.needed, lesson.written
+            room = 0 if pieces[-1].deleted else room - len(pieces[-1].records)
+        return joined(pieces) if pieces else None
+
+    def _unread(self, number: int) -> int:
+        end = self._consumer.highwater(TopicPartition(self._topic, number))
+        return 1 if end is None else max(end - self._read[number], 0)
+
+    def _earliest(self) -> int | None:
+        """The partition whose turn it is, unless something earlier may be unread."""
+        if any(not lessons and self._unread(n) for n, lessons in self._waiting.items()):
+            return None
+        ready = [(lessons[0].time, n) for n, lessons in self._waiting.items() if lessons]
+        return min(ready)[1] if ready else None

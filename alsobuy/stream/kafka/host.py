@@ -1,0 +1,151 @@
+"""`alsobuy run`: make the topics, agree with the app's other processes, and start the roles.
+
+To follow a click: transport.py fetches it, app.py's agent hands it to worker.py, shard.py commits
+it, shopper_lists.py publishes the list, and training.py learns from the journal.
+"""
+
+import asyncio
+import logging
+import os
+import signal
+import threading
+from collections.abc import Coroutine
+from contextlib import closing
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import uvloop
+
+from alsobuy.errors import StateError
+from alsobuy.sessions.journal import Tally
+from alsobuy.sessions.sessionizer import Sessionizer
+from alsobuy.sessions.store import ShopperStore
+from alsobuy.settings import Settings
+from alsobuy.stream.embedded.shop import Shop
+from alsobuy.stream.kafka import app
+from alsobuy.stream.kafka.adoption import import_shoppers
+from alsobuy.stream.kafka.clients import UnreachableError, explained, quieten_clients
+from alsobuy.stream.kafka.connection import Connection, now_ms
+from alsobuy.stream.kafka.control import Founding, propose, read_control
+from alsobuy.stream.kafka.intake import start_time
+from alsobuy.stream.kafka.lists import Lists
+from alsobuy.stream.kafka.model_store import ModelStore
+from alsobuy.stream.kafka.monitor import Monitor
+from alsobuy.stream.kafka.tasks import together, until_signal
+from alsobuy.stream.kafka.topics import Admin
+from alsobuy.stream.kafka.trainer_process import TrainerProcess
+from alsobuy.stream.kafka.training import train
+from alsobuy.stream.kafka.worker import Worker
+from alsobuy.stream.state import StateFolder
+
+log = logging.getLogger(__name__)
+Job = Coroutine[Any, Any, None]
+
+_STOP_SECONDS = 25  # under the 30 that Kubernetes allows
+
+
+def run(path: Path, settings: Settings) -> None:
+    """Until SIGTERM or Ctrl-C."""
+    start_time(settings)
+    quieten_clients()
+    with explained(settings):
+        uvloop.run(together(_run(path, settings), _until_stopped()))
+    log.info("stopped")
+
+
+async def _until_stopped() -> None:
+    """Nothing is lost by leaving at any moment, so a stop does not wait long for a lost broker."""
+    try:
+        await until_signal(signal.SIGTERM, signal.SIGINT)
+    finally:
+        deadline = threading.Timer(_STOP_SECONDS, os._exit, [1])
+        deadline.daemon = True
+        deadline.start()
+
+
+async def _run(path: Path, settings: Settings) -> None:
+    partitions = await _prepare_topics(settings)
+    async with Connection(settings) as connection:
+        founding, _ = await read_control(connection)
+        if founding:
+            settings = settings.adopting(founding.shape)
+        if (path / "shoppers").exists() and not (path / "kafka").exists():
+            # A replay that was cut short has stored events that its checkpoint lacks.
+            await asyncio.to_thread(lambda: Shop(path, settings).close())
+        with closing(StateFolder(path, settings, write=True)) as state:
+            connection.settings = state.settings
+            store = ModelStore(settings.model_store, state.trainer, state.models)
+            founding = await _join(connection, state, founding, partitions)
+            await asyncio.to_thread(store.seed)
+            await together(*_jobs(connection, founding, store, path / "kafka" / founding.id))
+
+
+async def _prepare_topics(settings: Settings) -> int:
+    def prepare() -> int:
+        with Admin(settings) as admin:
+            return admin.prepare()
+
+    while True:
+        try:
+            return await asyncio.to_thread(prepare)
+        except UnreachableError as error:
+            log.warning("%s. Trying again", error)
+            await asyncio.sleep(2)
+
+
+async def _join(
+    connection: Connection, state: StateFolder, known: Founding | None, partitions: int
+) -> Founding:
+    """Found the app or check this state against it. A replayed state's shoppers then go live."""
+    settings, path = connection.settings, state.path
+    if {folder.name for folder in path.glob("kafka/*")} - {known and known.id}:
+        raise StateError(
+            f"{path} has run with another app or cluster than {settings.app_id} at "
+            f"{settings.broker}. Use a new state folder"
+        )
+    replayed = _replayed(state)
+    founding = known or await propose(
+        connection, Founding(settings.shape(), now_ms(), partitions, replayed)
+    )
+    settings.but(**settings.shape()).adopting(founding.shape)
+    if founding.partitions != partitions:
+        raise StateError(
+            f"{connection.names.journal} had {founding.partitions} partitions and now has "
+            f"{partitions}. Add partitions only to events topics. Rebuild under a new --app-id"
+        )
+    if replayed and replayed != founding.replayed:
+        raise StateError(
+            f"{path} holds a replay, and {settings.app_id} has already run without it. "
+            "Go live under a new --app-id"
+        )
+    (path / "kafka" / founding.id).mkdir(parents=True, exist_ok=True)
+    if replayed:
+        with closing(ShopperStore(state.shoppers, read_only=True)) as shoppers:
+            await import_shoppers(connection, shoppers, replayed, partitions)
+    return founding
+
+
+def _replayed(state: StateFolder) -> Tally | None:
+    if not (state.shoppers / "CURRENT").exists():
+        return None
+    with closing(ShopperStore(state.shoppers, read_only=True)) as shoppers:
+        tally = Sessionizer(shoppers, state.settings).tally
+    return tally if tally.events else None
+
+
+def _jobs(connection: Connection, founding: Founding, store: ModelStore, folder: Path) -> list[Job]:
+    """They are stopped from the last to the first."""
+    settings, jobs = connection.settings, [connection.watch()]
+    worker = trainer = None
+    if settings.role != "worker":
+        trainer = TrainerProcess(partial(train, settings, founding, store))
+        jobs.append(trainer.run())
+    if settings.role != "trainer":
+        lists = Lists(store.served, settings)
+        worker = Worker(connection, founding, folder / "partitions", lists)
+        jobs += [store.follow(), lists.follow(), worker.run()]
+        jobs.append(app.run(app.build(worker, folder / "faust", "http://127.0.0.1")))
+    if settings.metrics_port:
+        jobs.append(Monitor(connection, worker, trainer.vitals if trainer else None).serve())
+    return jobs

@@ -1,0 +1,99 @@
+"""From a fetched slice to the events that it holds for one partition's shoppers."""
+
+from dataclasses import dataclass, field
+from datetime import UTC, datetime
+
+import msgspec
+import numpy as np
+from msgspec.structs import replace
+
+from alsobuy.errors import SettingsError
+from alsobuy.events.batch import IDENTIFY, Events
+from alsobuy.events.decoder import Decoder
+from alsobuy.settings import Settings
+from alsobuy.stream.kafka.connection import EARLIEST, LATEST, Message, Record, now_ms
+from alsobuy.stream.kafka.control import Founding
+from alsobuy.stream.kafka.journal import Progress
+from alsobuy.stream.kafka.routing import Parcel, homes
+from alsobuy.stream.kafka.topics import Names
+from alsobuy.stream.kafka.transport import Slice
+
+SCHEMA = 1  # of the values on output topics
+_SHOWN_BYTES = 1000  # of a rejected message
+
+
+@dataclass(frozen=True)
+class Arrival:
+    progress: Progress  # once these events are committed
+    own: Events = field(default_factory=lambda: Events.joined([]))
+    foreign: Events = field(default_factory=lambda: Events.joined([]))
+    rejected: list[Message] = field(default_factory=list)
+
+
+def start_time(settings: Settings) -> int:
+    """`start_from` in epoch ms, or as EARLIEST or LATEST. A time with no zone is in UTC."""
+    text = settings.start_from
+    if text in ("earliest", "latest"):
+        return EARLIEST if text == "earliest" else LATEST
+    try:
+        time = datetime.fromisoformat(text)
+    except ValueError:
+        raise SettingsError(
+            f"--from {text!r} is not earliest, latest or an ISO 8601 time"
+        ) from None
+    return max(0, int(time.replace(tzinfo=time.tzinfo or UTC).timestamp() * 1000))
+
+
+def rejection(record: Record, reason: str) -> Message:
+    place = f"{record.topic}[{record.partition}]@{record.offset}"
+    raw = (record.value or b"")[:_SHOWN_BYTES].decode(errors="replace")
+    value = {"schema": SCHEMA, "place": place, "reason": reason[:_SHOWN_BYTES], "raw": raw}
+    return place.encode(), msgspec.json.encode(value)
+
+
+class Intake:
+    def __init__(self, settings: Settings, founding: Founding, partition: int) -> None:
+        self._decoder, self._inbox = Decoder(settings), Names(settings).inbox
+        self._founding, self._partition = founding, partition
+
+    def read(self, fetched: Slice, progress: Progress) -> Arrival:
+        moved = progress.offsets.get(fetched.topic, {}) | {fetched.partition: fetched.end}
+        progress = replace(progress, offsets=progress.offsets | {fetched.topic: moved})
+        read = self._parcels if fetched.topic == self._inbox else self._messages
+        return read(fetched.records, progress)
+
+    def _parcels(self, records: list[Record], progress: Progress) -> Arrival:
+        received, batches = dict(progress.received), []
+        for record in records:
+            parcel = Parcel.decode(record.value)
+            if parcel.number > received.get(parcel.sender, 0):
+                received[parcel.sender] = parcel.number
+                batches.append(parcel.events())
+        return Arrival(replace(progress, received=received), Events.joined(batches))
+
+    def _messages(self, records: list[Record], progress: Progress) -> Arrival:
+        # A record's own time is the same whenever it is read, so a redone slice is dated the same.
+        now = now_ms()
+        arrivals = np.array([record.timestamp or now for record in records], np.int64)
+        arrivals[(arrivals <= 0) | (arrivals > now)] = now
+        decoded = self._decoder.decode([record.value for record in records], arrivals.tolist())
+        events = decoded.events
+        if replayed := self._founding.replayed:
+            # What was on the topic at going live overlaps the log. Later arrivals are just late.
+            covered = events.records["ts"] < replayed.clock.settled().now
+            covered &= events.records["kind"] < IDENTIFY
+            covered &= arrivals[decoded.sources] < self._founding.at
+            if covered.any():
+                events = events.take(np.flatnonzero(~covered))
+        progress = replace(
+            progress,
+            rejected=progress.rejected + len(decoded.rejected),
+            skipped=progress.skipped + decoded.skipped,
+            redated=progress.redated + decoded.redated,
+        )
+        rejected = [rejection(records[n], reason) for n, reason in decoded.rejected]
+        here = homes(events.shoppers, self._founding.partitions) == self._partition
+        if here.all():
+            return Arrival(progress, events, rejected=rejected)
+        own, foreign = events.take(np.flatnonzero(here)), events.take(np.flatnonzero(~here))
+        return Arrival(progress, own, foreign, rejected)

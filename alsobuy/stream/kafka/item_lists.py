@@ -1,0 +1,104 @@
+"""Publishing items' lists and the trending list, when they change. Partition 0's owner does it."""
+
+import asyncio
+import time
+from collections.abc import Callable, Iterable
+
+import msgspec
+
+from alsobuy.recommend.request import Answer, Request
+from alsobuy.sessions.rows import NO_EVENTS
+from alsobuy.stream.kafka.connection import Connection, Message
+from alsobuy.stream.kafka.intake import SCHEMA
+from alsobuy.stream.kafka.journal import Refreshing
+from alsobuy.stream.kafka.lists import AT_ONCE, Lists, encoded
+
+_ROUND_SECONDS = 5  # at least, between two lists for one item
+TRENDING_KEY = b"trending"
+
+
+class ItemValue(msgspec.Struct):
+    schema: int
+    similar: Answer
+    together: Answer
+
+
+def _digest(*answers: Answer) -> int:
+    """Scores drift with every version. A list has changed when its items or their order have."""
+    return hash(tuple(tuple(entry.item for entry in answer.items) for answer in answers))
+
+
+class ItemLists:
+    """The topic itself says what was published, so a crash or a move loses nothing."""
+
+    def __init__(self, connection: Connection, lists: Lists) -> None:
+        self._connection, self._lists = connection, lists
+        self._published: dict[str, int] = {}  # digests
+        self._trending: int | None = None
+        self._new: set[str] = set()
+        self._round: set[str] = set()
+        self._next_round: set[str] = set()
+        self._round_began = 0.0
+        self._last, self._rollbacks = Refreshing(), lists.rollbacks
+
+    async def run(self, now: Callable[[], int]) -> None:
+        await self._read_published()
+        while True:
+            if self._lists.learned and self._plan():
+                await self._publish_trending(now())
+            waiting = self._new or self._round
+            items = [waiting.pop() for _ in range(min(AT_ONCE // 2, len(waiting)))]
+            await self._connection.send_all(
+                self._connection.names.items, self._changes(items, now())
+            )
+            pause = self._lists.reserve(2 * len(items)) - time.monotonic() if items else 0.1
+            await asyncio.sleep(0 if self._new else pause)
+
+    async def _read_published(self) -> None:
+        async for record in self._connection.read_topic(self._connection.names.items):
+            if record.value is None:
+                self._published.pop(record.key.decode(), None)
+            else:
+                value = msgspec.json.decode(record.value, type=ItemValue)
+                self._published[record.key.decode()] = _digest(value.similar, value.together)
+            await asyncio.sleep(0)
+
+    def _plan(self) -> bool:
+        """Queue what may have changed, new items first. Returns whether anything may have."""
+        lists, model = self._lists, self._lists.reader.model
+        changed, lists.changed_items = lists.changed_items, set()
+        self._new |= {item for item in changed if item not in self._published}
+        self._next_round |= changed
+        everything = lists.rollbacks != self._rollbacks or lists.outdates(self._last, model.size)
+        if everything:
+            self._last, self._rollbacks = lists.stamp(), lists.rollbacks
+            self._next_round.update(self._published, map(model.item, range(model.size)))
+        rested = time.monotonic() - self._round_began > _ROUND_SECONDS
+        if everything or (rested and self._next_round and not self._round):
+            self._round |= self._next_round
+            self._next_round, self._round_began = set(), time.monotonic()
+        return everything or bool(changed)
+
+    def _changes(self, items: Iterable[str], now: int) -> list[Message]:
+        messages: list[Message] = []
+        for item in items:
+            if self._lists.reader.model.row(item) < 0:
+                if self._published.pop(item, None) is not None:
+                    messages.append((item.encode(), None))
+                continue
+            similar, together = (
+                self._lists.recommender.answer(request, NO_EVENTS, now)
+                for request in (Request(item=item), Request(item=item, kind="together"))
+            )
+            if (digest := _digest(similar, together)) != self._published.get(item):
+                self._published[item] = digest
+                value = msgspec.json.encode(ItemValue(SCHEMA, similar, together))
+                messages.append((item.encode(), value))
+        return messages
+
+    async def _publish_trending(self, now: int) -> None:
+        answer = self._lists.recommender.answer(Request(kind="trending"), NO_EVENTS, now)
+        if (digest := _digest(answer)) != self._trending:
+            self._trending = digest
+            message = (TRENDING_KEY, encoded(answer))
+            await self._connection.send_all(self._connection.names.trending, [message])

@@ -1,0 +1,74 @@
+"""A worker's model, and when the lists that it has published have gone stale."""
+
+import asyncio
+import time
+from pathlib import Path
+
+import msgspec
+
+from alsobuy.models.versions import ModelReader
+from alsobuy.recommend.recommender import Recommender
+from alsobuy.recommend.request import Answer
+from alsobuy.sessions.clock import DAY
+from alsobuy.settings import Settings
+from alsobuy.stream.kafka.connection import now_ms
+from alsobuy.stream.kafka.intake import SCHEMA
+from alsobuy.stream.kafka.journal import Refreshing
+
+AT_ONCE = 40  # lists made before the event loop gets a turn
+_POLL_SECONDS = 0.2
+
+
+def encoded(answer: Answer) -> bytes:
+    return msgspec.json.encode({"schema": SCHEMA, **msgspec.structs.asdict(answer)})
+
+
+class Lists:
+    def __init__(self, models: Path, settings: Settings) -> None:
+        self.reader, self._settings = ModelReader(models), settings
+        self.recommender = Recommender(self.reader, settings)
+        self.changed_items: set[str] = set()  # since the publisher of item lists last took them
+        self.rollbacks = 0
+        self.catalog = 0  # changes when an item is hidden or shown
+        self._loaded = self._next_refresh = time.monotonic()
+
+    async def follow(self) -> None:
+        """Pick up each new version."""
+        while True:
+            before = self.reader.model.name
+            if (changed := self.reader.refresh()) is not None:
+                model, self._loaded = self.reader.model, time.monotonic()
+                self.changed_items.update(map(model.item, changed.tolist()))
+                self.rollbacks += model.name < before
+            await asyncio.sleep(_POLL_SECONDS)
+
+    @property
+    def learned(self) -> int:
+        """Events behind the model in use."""
+        return self.reader.manifest.events if self.reader.manifest else 0
+
+    @property
+    def settled(self) -> bool:
+        """No version has come for a while: the trainer has learned all that there is."""
+        return time.monotonic() - self._loaded > 1.5 * self._settings.update_interval + 1
+
+    def outdates(self, last: Refreshing, keys: int) -> bool:
+        """Whether all of a kind of list, of which there are `keys`, should be made again.
+
+        Under steady traffic that is daily. A model that is still growing fast does it sooner,
+        and so does a pause, if it costs at most ten lists for each event learned.
+        """
+        grown = self.learned - last.learned
+        worth_it = grown >= last.learned / 4 or (self.settled and grown >= keys / 10)
+        return self.catalog != last.catalog or (
+            grown != 0 and (worth_it or now_ms() - last.began > DAY)
+        )
+
+    def stamp(self) -> Refreshing:
+        return Refreshing(learned=self.learned, catalog=self.catalog, began=now_ms())
+
+    def reserve(self, count: int) -> float:
+        """Having remade `count` lists, the monotonic time at which the caller may do more."""
+        start = max(self._next_refresh, time.monotonic() - 0.1)
+        self._next_refresh = start + count / self._settings.refresh_rate
+        return self._next_refresh

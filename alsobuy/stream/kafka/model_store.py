@@ -1,0 +1,87 @@
+"""Where model versions and the trainer's checkpoint are: the state, a shared folder or a bucket."""
+
+import asyncio
+import logging
+import shutil
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+
+from alsobuy.models.files import replacing
+from alsobuy.stream.kafka.mirror import Mirror, StoreError, is_bucket
+
+log = logging.getLogger(__name__)
+_RETRY_SECONDS, _PULL_SECONDS = 2, 0.5
+
+
+@dataclass(frozen=True)
+class ModelStore:
+    """`own_*` are the state's folders. With a bucket, the trainer works in them and copies."""
+
+    location: str
+    own_trainer: Path
+    own_models: Path
+
+    @property
+    def trainer(self) -> Path:
+        return self._shared(self.own_trainer)
+
+    @property
+    def models(self) -> Path:
+        """Where the trainer writes versions."""
+        return self._shared(self.own_models)
+
+    @property
+    def served(self) -> Path:
+        """Where a worker reads them."""
+        return self.own_models.with_name("served") if is_bucket(self.location) else self.models
+
+    def mirror(self) -> Mirror | None:
+        return Mirror(self.location, self.own_models) if is_bucket(self.location) else None
+
+    def seed(self) -> None:
+        """Copy the state's own versions, then its checkpoint, to a store that has none."""
+        if not (self.own_trainer / "checkpoint").exists():
+            return
+        if mirror := self.mirror():
+            if not mirror.has_checkpoint():
+                mirror.push()
+                mirror.push_checkpoint(self.own_trainer)
+        elif not (self.trainer / "checkpoint").exists():
+            versions = sorted(self.own_models.glob("*"), key=lambda path: path.suffix == ".json")
+            for path in [*versions, self.own_trainer / "checkpoint"]:
+                folder = self._shared(path.parent)
+                folder.mkdir(parents=True, exist_ok=True)
+                with path.open("rb") as source, replacing(folder / path.name) as copy:
+                    shutil.copyfileobj(source, copy)
+
+    async def follow(self) -> None:
+        """Keep `served` current. While the bucket is away, the last version goes on serving."""
+        if not is_bucket(self.location):
+            await asyncio.Event().wait()
+        mirror = Mirror(self.location, self.served)
+        while True:
+            await patiently(mirror.pull)
+            await asyncio.sleep(_PULL_SECONDS)
+
+    def _shared(self, own: Path) -> Path:
+        if not self.location or is_bucket(self.location):
+            return own
+        return Path(self.location).expanduser() / own.name
+
+
+async def patiently(use_bucket: Callable[[], None]) -> None:
+    """On a thread, until it works. The cause of a failure is logged once."""
+    failed = False
+    while True:
+        try:
+            await asyncio.to_thread(use_bucket)
+        except StoreError as error:
+            if not failed:
+                log.warning("%s; waiting", error)
+            failed = True
+            await asyncio.sleep(_RETRY_SECONDS)
+        else:
+            if failed:
+                log.info("the model store is back")
+            return

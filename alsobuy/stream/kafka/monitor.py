@@ -1,0 +1,97 @@
+"""Health and Prometheus metrics, on a port of their own. They hold counts and no ids."""
+
+import asyncio
+import time
+from collections.abc import Callable, Iterator
+
+from aiohttp import web
+from prometheus_client import CollectorRegistry, ProcessCollector
+from prometheus_client.aiohttp import make_aiohttp_handler
+from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metric
+from prometheus_client.registry import Collector
+
+from alsobuy.stream.kafka.connection import Connection
+from alsobuy.stream.kafka.shard import Shard
+from alsobuy.stream.kafka.trainer_process import Vitals
+from alsobuy.stream.kafka.worker import Worker
+
+_COUNTERS = {
+    "events": "Events accepted.",
+    "repeats": "Duplicates, and events older than a trimmed or deleted history.",
+    "rejected": "Messages that could not be read.",
+    "skipped": "Messages that were read and say nothing to learn from.",
+    "redated": "Events dated in the future, and taken at their arrival.",
+    "forwarded": "Events sent on to the partition of their shopper.",
+}
+
+
+class Monitor(Collector):
+    def __init__(self, connection: Connection, worker: Worker | None, trainer: Vitals | None):
+        self._connection, self._worker, self._trainer = connection, worker, trainer
+        self._began = time.monotonic()
+
+    def problems(self) -> list[str]:
+        settings, worker = self._connection.settings, self._worker
+        since = time.monotonic() - settings.stall_seconds
+        found = [] if self._connection.reachable else [f"no answer from Kafka at {settings.broker}"]
+        if worker and not worker.joined and self._began < since:
+            found.append("the worker has not joined its group")
+        for shard in worker.shards.values() if worker else ():
+            if shard.moved < since:
+                found.append(f"partition {shard.number} is stalled")
+        if self._trainer and self._trainer.moved < since:
+            found.append("the trainer is stalled")
+        return found
+
+    def collect(self) -> Iterator[Metric]:
+        yield GaugeMetricFamily("alsobuy_healthy", "1 if /healthz is green.", not self.problems())
+        if trainer := self._trainer:
+            yield GaugeMetricFamily("alsobuy_trainer_lag", "Journal records unread.", trainer.lag)
+            yield CounterMetricFamily("alsobuy_learned", "Events learned.", trainer.events)
+        if worker := self._worker:
+            yield from _of_partitions(worker)
+            if worker.lists and (manifest := worker.lists.reader.manifest):
+                age = time.time() - manifest.created
+                yield GaugeMetricFamily("alsobuy_model_age_seconds", "Of the model in use.", age)
+
+    async def serve(self) -> None:
+        async def health(_: web.Request) -> web.Response:
+            problems = self.problems()
+            return web.json_response({"problems": problems}, status=503 if problems else 200)
+
+        registry = CollectorRegistry()
+        registry.register(self)
+        ProcessCollector(registry=registry)
+        app = web.Application()
+        app.router.add_get("/healthz", health)
+        app.router.add_get("/metrics", make_aiohttp_handler(registry))
+        runner, settings = web.AppRunner(app, access_log=None), self._connection.settings
+        await runner.setup()
+        try:
+            await web.TCPSite(runner, settings.metrics_host, settings.metrics_port).start()
+            await asyncio.Event().wait()
+        finally:
+            await runner.cleanup()
+
+
+def _of_partitions(worker: Worker) -> Iterator[Metric]:
+    shards = {str(number): shard for number, shard in worker.shards.items()}
+    for name, meaning in _COUNTERS.items():
+        counter = CounterMetricFamily(f"alsobuy_{name}", meaning, labels=["partition"])
+        for label, shard in shards.items():
+            tally = shard.sessionizer.tally
+            counter.add_metric(
+                [label], getattr(tally if hasattr(tally, name) else shard.progress, name)
+            )
+        yield counter
+    gauges: dict[str, tuple[str, Callable[[Shard], float]]] = {
+        "lag": ("Records not committed yet.", lambda shard: worker.lag(shard) or 0),
+        "ready": ("0 while the partition recovers.", lambda shard: shard.ready),
+        "shoppers": ("Shoppers stored.", lambda shard: shard.sessionizer.stored),
+        "lists_owed": ("Shoppers whose list is to be published.", lambda shard: len(shard.owed)),
+    }
+    for name, (meaning, read) in gauges.items():
+        gauge = GaugeMetricFamily(f"alsobuy_{name}", meaning, labels=["partition"])
+        for label, shard in shards.items():
+            gauge.add_metric([label], read(shard))
+        yield gauge

@@ -1,0 +1,208 @@
+"""One partition's shoppers: committing a slice, and recovering from the journal."""
+
+import asyncio
+import logging
+import time
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+from pathlib import Path
+
+from msgspec.structs import replace
+
+from alsobuy.errors import StateError
+from alsobuy.events.batch import Events
+from alsobuy.sessions.clock import Clock
+from alsobuy.sessions.journal import Steps
+from alsobuy.sessions.sessionizer import Change, Sessionizer
+from alsobuy.sessions.store import ShopperStore
+from alsobuy.stream.kafka.connection import Connection
+from alsobuy.stream.kafka.control import Founding
+from alsobuy.stream.kafka.copies import Copier, decode_bucket
+from alsobuy.stream.kafka.intake import Arrival, Intake, start_time
+from alsobuy.stream.kafka.journal import Entry, Journal, Landed, Progress
+from alsobuy.stream.kafka.owed import Owed
+from alsobuy.stream.kafka.routing import home, parcels
+from alsobuy.stream.kafka.transport import Slice
+
+log = logging.getLogger(__name__)
+
+TICK_SECONDS = 60
+_TICK_BUCKETS = 3  # so that a quiet partition still completes a round of copies each day
+
+
+class Shard:
+    """The store is never ahead of the journal, and holds its own place in it."""
+
+    def __init__(
+        self, number: int, folder: Path, connection: Connection, founding: Founding
+    ) -> None:
+        self.number, self._connection, self._founding = number, connection, founding
+        self._folder, self.store = folder, ShopperStore(folder)
+        self.sessionizer = Sessionizer(self.store, connection.settings)
+        self._intake = Intake(connection.settings, founding, number)
+        self._journal, self._copier = Journal(connection, number), Copier(self.store)
+        saved = self.store.meta("entry")
+        self._last = Entry.decode(saved) if saved else Entry(Progress(), b"")
+        self._applied = int(self.store.meta("applied") or 0)  # the offset after the last entry
+        self._end = 0  # of the journal, void records included
+        self.owed = Owed()
+        self.refreshing = self.progress.refreshing
+        self.lock = asyncio.Lock()
+        self.ready = False
+        self.moved = time.monotonic()  # when it last made progress, or had nothing to do
+        self._committed = self._ticked = self.moved
+
+    @property
+    def progress(self) -> Progress:
+        return self._last.progress
+
+    def position(self, topic: str, partition: int) -> int:
+        return self.progress.offsets.get(topic, {}).get(partition, 0)
+
+    async def take(self, fetched: Slice) -> None:
+        """A slice that does not start where the partition stands is left, to be fetched again."""
+        async with self._alone():
+            if self.ready and fetched.start == self.position(fetched.topic, fetched.partition):
+                await self._commit(self._intake.read(fetched, self.progress))
+                self.moved = time.monotonic()
+
+    async def tick(self, *, idle: bool) -> None:
+        """Keep copies, expiry and the bookkeeping of lists going when few events come."""
+        now = time.monotonic()
+        unsaved = self.refreshing != self.progress.refreshing
+        unsaved |= not self.owed and self.progress.published < self.owed.latest
+        if now - self._ticked < TICK_SECONDS and not (unsaved and now - self._committed > 2):
+            return
+        async with self._alone():
+            if self.ready:
+                self._ticked = now
+                elapsed = int(1000 * (now - self._committed)) if idle else 0
+                clock = self.sessionizer.tally.clock.later(max(elapsed, 0))
+                await self._commit(Arrival(self.progress), clock, _TICK_BUCKETS)
+
+    async def recover(self) -> None:
+        """Bring the store up to the journal's end, then take slices."""
+        async with self._alone():
+            await self._catch_up()
+            while self._founding.replayed and not self.progress.imported:
+                log.info("partition %d is waiting for the replayed state's shoppers", self.number)
+                await asyncio.sleep(2)
+                await self._catch_up()
+            while unread := set(self._connection.names.events) - self.progress.offsets.keys():
+                starts = {topic: await self._starts(topic) for topic in unread}
+                offsets = self.progress.offsets | starts
+                await self._commit(Arrival(replace(self.progress, offsets=offsets)))
+            self.ready = True
+
+    async def close(self) -> None:
+        async with self.lock:
+            self.ready = False
+            self.store.close()
+
+    @asynccontextmanager
+    async def _alone(self) -> AsyncIterator[None]:
+        """A commit that stops half way leaves the partition unusable until it is recovered."""
+        async with self.lock:
+            try:
+                yield
+            except BaseException:
+                self.ready = False
+                raise
+
+    async def _commit(self, arrival: Arrival, clock: Clock | None = None, copies: int = 0) -> None:
+        """1. Report rejects. 2. Append to the journal. 3. Write RocksDB. 4. Forward.
+
+        The slice is acked after all four. A crash before 2 leaves no trace but a repeated report.
+        After it, recovery does 3 and 4.
+        """
+        change = self.sessionizer.step(arrival.own, self._owns, clock)
+        entry = self._entry(arrival, change, copies)
+        await self._connection.send_all(self._connection.names.rejected, arrival.rejected)
+        end = await self._journal.append(entry.encode(), self._end)
+        if end is None:
+            log.info("partition %d: another write reached the journal first", self.number)
+            ready, self.ready = self.ready, False
+            await self._catch_up()
+            self.ready = ready
+            return
+        span, self._end = range(self._end, end), end
+        self._write(change, entry, span)
+        self.owed.add(change.steps, span)
+        await self._forward()
+
+    def _entry(self, arrival: Arrival, change: Change, copies: int) -> Entry:
+        before, steps = arrival.progress, change.steps.encode()
+        leaving = Events.joined([arrival.foreign, change.forward])
+        outbox = parcels(leaving, self._founding.partitions, self.number, before.sent)
+        self._copier.earn(len(steps) + sum(len(parcel) for _, parcel in outbox))
+        buckets, copying = self._copier.take(before.copying, self._end, copies)
+        progress = replace(
+            before,
+            sent=before.sent + len(outbox),
+            forwarded=before.forwarded + len(leaving),
+            published=max(before.published, self.owed.since(self._end)),
+            copying=copying,
+            refreshing=self.refreshing,
+        )
+        return Entry(progress, steps, buckets, outbox)
+
+    def _write(self, change: Change, entry: Entry, span: range) -> None:
+        self._last = Entry(entry.progress, b"", outbox=entry.outbox)
+        self.sessionizer.commit(
+            change, {"entry": self._last.encode(), "applied": b"%d" % span.stop}
+        )
+        self._applied = span.stop
+        self._committed = time.monotonic()
+
+    async def _forward(self) -> None:
+        """The next entry waits for this, so only the last entry's parcels can be unsent."""
+
+        async def deliver(receiver: int) -> None:
+            for parcel in (parcel for to, parcel in self._last.outbox if to == receiver):
+                await self._connection.send(self._connection.names.inbox, receiver, None, parcel)
+
+        await asyncio.gather(*map(deliver, {receiver for receiver, _ in self._last.outbox}))
+
+    async def _catch_up(self) -> None:
+        held = await self._journal.span()
+        if self._applied > held.stop:
+            raise StateError(
+                f"{self._folder} is ahead of the journal, so Kafka has lost confirmed records. "
+                "Delete that folder to continue from what Kafka has"
+            )
+        if last := await self._journal.last(held):
+            progress = last.entry.progress
+            if max(self._applied, progress.copying.base) < held.start:
+                raise StateError(
+                    f"{self._connection.names.journal} has lost records that partition "
+                    f"{self.number} needs. It must have retention.ms=-1. "
+                    "Rebuild under a new --app-id"
+                )
+            # A whole round of copies follows the base, and replaces whatever the store held.
+            redo_from = max(self._applied, progress.copying.base)
+            read_from = max(min(redo_from, progress.published), held.start)
+            async for landed in self._journal.read(range(read_from, held.stop)):
+                steps = Steps.decode(landed.entry.steps)
+                if landed.span.start >= redo_from:
+                    self._redo(landed, steps)
+                if landed.span.start >= progress.published:
+                    self.owed.add(steps, landed.span)
+                self.moved = time.monotonic()
+                await asyncio.sleep(0)
+            self.refreshing = self.progress.refreshing
+        self._end = held.stop
+        await self._forward()
+
+    def _redo(self, landed: Landed, steps: Steps) -> None:
+        for bucket, copy in landed.entry.buckets.items():
+            self.sessionizer.restore(bucket, decode_bucket(copy))
+        self._write(self.sessionizer.redo(steps), landed.entry, landed.span)
+
+    async def _starts(self, topic: str) -> dict[int, int]:
+        at = start_time(self._connection.settings)
+        partitions = await self._connection.partitions(topic)
+        own = [n for n in partitions if n % self._founding.partitions == self.number]
+        return await self._connection.offsets(topic, own, at)
+
+    def _owns(self, shopper: str) -> bool:
+        return home(shopper, self._founding.partitions) == self.number

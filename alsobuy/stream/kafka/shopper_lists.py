@@ -1,0 +1,115 @@
+"""Publishing one partition's shoppers' lists: on their own events first, then as they go stale."""
+
+import asyncio
+import contextlib
+import time
+from collections import OrderedDict
+from itertools import takewhile
+
+from msgspec.structs import replace
+
+from alsobuy.events.batch import LONE_ORDER, USER
+from alsobuy.recommend.request import Request
+from alsobuy.sessions.rows import history
+from alsobuy.sessions.store import SHOPPER_BUCKETS
+from alsobuy.stream.kafka.connection import Connection, Message
+from alsobuy.stream.kafka.lists import AT_ONCE, Lists, encoded
+from alsobuy.stream.kafka.shard import Shard
+
+_MOST_ACTIVE = 50_000
+_BUCKETS_AT_ONCE = 200
+
+
+class ShopperLists:
+    """One task makes them all, so an older list cannot overtake a newer one."""
+
+    def __init__(self, connection: Connection, lists: Lists, shard: Shard, partitions: int) -> None:
+        self._connection, self._lists, self._shard = connection, lists, shard
+        self._partitions = partitions
+        self._active: OrderedDict[str, float] = OrderedDict()  # when each last had an event
+        self._urgent: dict[str, None] = {}  # stale lists of active shoppers
+        self._passing: list[str] = []  # what is left of the buckets that the pass has reached
+        self._reached = 0  # their number
+        self._rollbacks, self._model = lists.rollbacks, lists.reader.model.name
+        self._model_seen = self._resume = 0.0
+
+    async def publish_some(self, now: int) -> None:
+        owed = self._shard.owed
+        owed.added.clear()
+        if owed:
+            with owed.paying(AT_ONCE) as shoppers:
+                await self._publish(shoppers, now)
+            self._note_active(shoppers)
+            self._shard.moved = time.monotonic()
+        wait = self._resume - time.monotonic()
+        if wait <= 0 and self._shard.ready and len(owed) < AT_ONCE:
+            self._look_for_stale()
+            stale = self._next_stale()
+            await self._publish(stale, now)
+            self._resume = self._lists.reserve(len(stale))
+            wait = 0 if stale or self._shard.refreshing.left else 0.2
+        with contextlib.suppress(TimeoutError):
+            async with asyncio.timeout(0 if owed else wait):
+                await owed.added.wait()
+
+    async def _publish(self, shoppers: list[str], now: int) -> None:
+        """A shopper with no events left gets a tombstone. The first model's pass does the rest."""
+        names = self._connection.names
+        messages: dict[str, list[Message]] = {names.users: [], names.visitors: []}
+        shoppers = [shopper for shopper in shoppers if not shopper.startswith(LONE_ORDER)]
+        for shopper, row in zip(shoppers, self._shard.store.get_many(shoppers), strict=True):
+            bare, events, value = shopper[len(USER) :], history(row), None
+            is_user = shopper.startswith(USER)
+            if len(events):
+                if not self._lists.learned:
+                    continue
+                request = Request(user=bare) if is_user else Request(anonymous_id=bare)
+                value = encoded(self._lists.recommender.answer(request, events, now))
+            messages[names.users if is_user else names.visitors].append((bare.encode(), value))
+        sends = [self._connection.send_all(*each) for each in messages.items() if each[1]]
+        await asyncio.gather(*sends)
+
+    def _note_active(self, shoppers: list[str]) -> None:
+        now, active = time.monotonic(), self._active
+        for shopper in shoppers:
+            active[shopper] = now
+            active.move_to_end(shopper)
+        oldest = now - self._connection.settings.session_timeout
+        while active and (len(active) > _MOST_ACTIVE or next(iter(active.values())) < oldest):
+            active.popitem(last=False)
+
+    def _look_for_stale(self) -> None:
+        lists, last = self._lists, self._shard.refreshing
+        forced = lists.rollbacks != self._rollbacks or lists.catalog != last.catalog
+        if forced or lists.outdates(last, self._shard.sessionizer.stored * self._partitions):
+            self._rollbacks, self._passing, self._reached = lists.rollbacks, [], 0
+            self._shard.refreshing = replace(
+                lists.stamp(), bucket=last.bucket, left=SHOPPER_BUCKETS
+            )
+            if forced:
+                self._urgent = dict.fromkeys(self._active)
+        elif lists.settled and lists.reader.model.name != self._model:
+            # These lists were made before the model had learned their shoppers' latest events.
+            recent = takewhile(
+                lambda shopper: self._active[shopper] > self._model_seen, reversed(self._active)
+            )
+            self._urgent |= dict.fromkeys(recent)
+            self._model, self._model_seen = lists.reader.model.name, time.monotonic()
+
+    def _next_stale(self) -> list[str]:
+        if self._urgent:
+            return [self._urgent.popitem()[0] for _ in range(min(AT_ONCE, len(self._urgent)))]
+        if not self._passing:
+            last = self._shard.refreshing
+            bucket, left = (
+                (last.bucket + self._reached) % SHOPPER_BUCKETS,
+                last.left - self._reached,
+            )
+            self._shard.refreshing, self._reached = replace(last, bucket=bucket, left=left), 0
+            while self._reached < min(left, _BUCKETS_AT_ONCE) and len(self._passing) < AT_ONCE:
+                self._passing += self._shard.store.bucket(
+                    (bucket + self._reached) % SHOPPER_BUCKETS
+                )
+                self._reached += 1
+        stale, self._passing = self._passing[:AT_ONCE], self._passing[AT_ONCE:]
+        return stale

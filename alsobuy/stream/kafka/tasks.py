@@ -1,0 +1,38 @@
+"""Running several endless jobs as one."""
+
+import asyncio
+import signal
+from collections.abc import Callable, Coroutine
+from typing import Any, TypeVar
+
+Result = TypeVar("Result")
+
+
+async def together(*jobs: Coroutine[Any, Any, Any]) -> None:
+    """Until one ends or fails. The rest are then cancelled, the last first, and waited for."""
+    tasks = [asyncio.create_task(job) for job in jobs]
+    try:
+        done, _ = await asyncio.wait(tasks, return_when=asyncio.FIRST_COMPLETED)
+        for task in done:
+            task.result()
+    finally:
+        for task in reversed(tasks):
+            task.cancel()
+            await asyncio.gather(task, return_exceptions=True)
+
+
+async def finishing(work: Callable[[], Result]) -> Result:
+    """On a thread. Cancelling waits for it, so what comes next finds the work done."""
+    running = asyncio.ensure_future(asyncio.to_thread(work))
+    try:
+        return await asyncio.shield(running)
+    except asyncio.CancelledError:
+        await running
+        raise
+
+
+async def until_signal(*signals: signal.Signals) -> None:
+    received = asyncio.Event()
+    for number in signals:
+        asyncio.get_running_loop().add_signal_handler(number, received.set)
+    await received.wait()

@@ -1,0 +1,198 @@
+"""The trainer's loop: learn from the journal, publish versions, save checkpoints, trim."""
+
+import asyncio
+import contextlib
+import logging
+import signal
+import time
+from functools import partial
+
+from alsobuy.errors import StateError
+from alsobuy.learning.trainer import Trainer
+from alsobuy.models.versions import Manifest, Versions
+from alsobuy.sessions.clock import DAY
+from alsobuy.settings import Settings
+from alsobuy.stream.kafka.clients import BrokerError, explained, quieten_clients
+from alsobuy.stream.kafka.connection import EARLIEST, Connection, now_ms
+from alsobuy.stream.kafka.control import Founding, Report, send_report
+from alsobuy.stream.kafka.election import holding_lock, while_elected
+from alsobuy.stream.kafka.feed import Feed, Place
+from alsobuy.stream.kafka.model_store import ModelStore, patiently
+from alsobuy.stream.kafka.tasks import finishing, together, until_signal
+from alsobuy.stream.kafka.topics import Admin
+from alsobuy.stream.kafka.trainer_process import Vitals
+
+log = logging.getLogger(__name__)
+
+_GATHER_SECONDS = 0.2  # of live events in one batch, since a batch has a fixed cost
+_QUIET_SECONDS = 6 * 3600  # between checkpoints with nothing learned, which let the journal go
+
+
+def train(settings: Settings, founding: Founding, store: ModelStore, vitals: Vitals) -> None:
+    """The trainer process. SIGTERM ends it, after a checkpoint."""
+
+    def alive() -> None:
+        vitals.moved = time.monotonic()
+
+    async def main() -> None:
+        async with Connection(settings) as connection:
+
+            async def term() -> None:
+                await _Term(connection, founding, store, vitals).run()
+
+            job = partial(while_elected, connection, term, alive) if store.mirror() else term
+            await together(holding_lock(store.trainer, job, alive), connection.watch())
+
+    quieten_clients()
+    with explained(settings):
+        asyncio.run(together(main(), until_signal(signal.SIGTERM)))
+
+
+class _Term:
+    def __init__(
+        self, connection: Connection, founding: Founding, store: ModelStore, vitals: Vitals
+    ) -> None:
+        self._connection, self._settings = connection, connection.settings
+        self._founding, self._store, self._vitals = founding, store, vitals
+        self._mirror, self._versions = store.mirror(), Versions(store.models)
+        self._began, self._unsaved = now_ms(), False
+        self._report: Report | None = None
+
+    async def run(self) -> None:
+        await self._load()
+        topic, places = self._connection.names.journal, await self._places()
+        starts = {number: place.offset for number, place in places.items()}
+        async with self._connection.reader(topic, starts) as consumer:
+            self._feed = Feed(consumer, topic, places)
+            log.info("the trainer is ready: %d events learned", self._trainer.events)
+            try:
+                await self._loop()
+            except asyncio.CancelledError:
+                if self._unsaved:
+                    await asyncio.to_thread(self._write_last_checkpoint)
+                raise
+
+    async def _load(self) -> None:
+        store, mirror = self._store, self._mirror
+        while True:
+            if mirror:
+                await patiently(partial(mirror.pull_checkpoint, store.trainer))
+                await patiently(mirror.pull)
+            self._trainer = await asyncio.to_thread(
+                Trainer, store.trainer, store.models, self._settings
+            )
+            if self._trainer.events or not self._founding.replayed:
+                return
+            log.warning("the trainer is waiting for the replayed checkpoint in its model store")
+            await asyncio.sleep(5)
+
+    async def _places(self) -> dict[int, Place]:
+        saved, app = self._trainer.positions, self._founding.id
+        numbers, journal = range(self._founding.partitions), self._connection.names.journal
+        from_replay = self._founding.replayed and not any("/" in name for name in saved)
+        if self._trainer.events and f"{app}/0" not in saved and not from_replay:
+            raise StateError(
+                f"the checkpoint in {self._store.location or self._store.trainer} is of another "
+                "app: give each --app-id a model store of its own"
+            )
+        places = {
+            n: Place(saved.get(f"{app}/{n}", 0), saved.get(f"{app}/{n}/taken", 0)) for n in numbers
+        }
+        starts = await self._connection.offsets(journal, numbers, EARLIEST)
+        if any(places[n].offset < starts[n] for n in numbers):
+            raise StateError(
+                f"{journal} no longer holds all that this trainer has to learn. Give it the "
+                "--model-store with the latest checkpoint, or rebuild under a new --app-id"
+            )
+        return places
+
+    async def _loop(self) -> None:
+        settings, feed = self._settings, self._feed
+        published = saved = time.monotonic()
+        while True:
+            await feed.fetch()
+            if time.monotonic() - published >= settings.update_interval:
+                published = time.monotonic()
+                await self._publish()
+            wait = settings.checkpoint_interval if self._unsaved else _QUIET_SECONDS
+            if time.monotonic() - saved >= wait:
+                await self._publish()
+                await self._checkpoint()
+                saved = time.monotonic()
+            await self._learn()
+            vitals = self._vitals
+            vitals.moved, vitals.lag, vitals.events = (
+                time.monotonic(),
+                feed.lag,
+                self._trainer.events,
+            )
+            if not feed.lag:
+                await asyncio.sleep(min(_GATHER_SECONDS, settings.update_interval))
+
+    async def _learn(self) -> None:
+        # A batch is predicted before it is learned, so a young model gets small ones.
+        steps = self._feed.pop(min(max(self._trainer.events // 50, 32), 4096))
+        if steps and (steps.shoppers or steps.deleted):
+            waited = now_ms() - max(self._feed.written, self._began)
+            rehearse = waited < 1000 * self._settings.trainer_patience
+            self._unsaved = True
+            await finishing(partial(self._trainer.learn, steps, rehearse))
+
+    async def _publish(self) -> None:
+        """After a restart, no version goes out that knows less than the one being served."""
+        newest = self._newest()
+        if not (self._feed.lag and newest and self._trainer.events < newest.events):
+            if await finishing(self._trainer.publish) and self._mirror:
+                await patiently(self._mirror.push)
+            newest = self._newest()
+        report = Report(
+            model=max(self._versions.names(), default=None),
+            pinned=self._versions.pinned(),
+            published=int(1000 * newest.created) if newest else 0,
+            positions={number: place.offset for number, place in self._feed.places.items()},
+            events=self._trainer.events,
+        )
+        if report != self._report:
+            await send_report(self._connection, report)
+            self._report = report
+
+    def _newest(self) -> Manifest | None:
+        for name in reversed(self._versions.names()):
+            with contextlib.suppress(StateError, FileNotFoundError):
+                return self._versions.manifest(name)
+        return None
+
+    async def _checkpoint(self) -> None:
+        """The journal loses only what is old, in this checkpoint, and in the workers' copies."""
+        await finishing(self._write_checkpoint)
+        if self._mirror:
+            await patiently(partial(self._mirror.push_checkpoint, self._store.trainer))
+        feed, oldest = self._feed, max(now_ms() - int(self._settings.journal_days * DAY), 0)
+        aged = await self._connection.offsets(self._connection.names.journal, feed.places, oldest)
+        before = {n: min(aged[n], feed.needed[n], feed.places[n].offset) for n in aged}
+        try:
+            await asyncio.to_thread(_trim, self._settings, before)
+        except BrokerError as error:
+            log.warning("the journal was not trimmed: %s", error)
+
+    def _write_checkpoint(self) -> None:
+        positions: dict[str, int] = {}
+        for number, place in self._feed.places.items():
+            name = f"{self._founding.id}/{number}"
+            positions |= {name: place.offset, f"{name}/taken": place.taken}
+        self._trainer.checkpoint(positions)
+        self._unsaved = False
+
+    def _write_last_checkpoint(self) -> None:
+        if not self._feed.lag:
+            self._trainer.publish()
+        self._write_checkpoint()
+        if self._mirror:
+            self._mirror.push()
+            self._mirror.push_checkpoint(self._store.trainer)
+
+
+def _trim(settings: Settings, before: dict[int, int]) -> None:
+    if wanted := {number: offset for number, offset in before.items() if offset}:
+        with Admin(settings) as admin:
+            admin.trim_journal(wanted)
