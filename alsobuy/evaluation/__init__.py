@@ -1,0 +1,1 @@
+"""Protocols, baselines and reports: what the lists are worth on a log."""
