@@ -2,74 +2,136 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from datetime import UTC, datetime
+from typing import Annotated, Any
 
 import msgspec
 import numpy as np
+from msgspec import Meta
 from numpy.typing import NDArray
 
-from alsobuy.events.batch import DELETE, IDENTIFY, KINDS, LONE_ORDER, USER, VISITOR, Events
+from alsobuy.events import limits
+from alsobuy.events.batch import (
+    CART,
+    IDENTIFY,
+    LONE_ORDER,
+    PURCHASE,
+    USER,
+    VIEW,
+    VISITOR,
+    Events,
+)
+from alsobuy.events.names import NO_ITEM, NO_VALUE, Columns
+from alsobuy.events.records import Picker, Record, parse_object
+from alsobuy.events.refusals import Irrelevant, Rejected, Unreadable
+from alsobuy.events.rules import Event, Rules
+from alsobuy.events.times import EARLIEST_NUMBER, LATEST
 from alsobuy.settings import Settings
 
+__all__ = ["Decoded", "Decoder", "Rejected"]
 
-class Rejected(msgspec.Struct):
-    place: str
-    reason: str
-    raw: str
+CLOCK_SKEW = 3_600_000  # ms by which an event may be dated after its own arrival
+
+_Id = Annotated[str, Meta(max_length=limits.ID_CHARACTERS)]
+_WIDTH = 8  # values in a row: the arguments of `Events.of`, then the message's index
+
+
+class _Ordinary(msgspec.Struct, forbid_unknown_fields=True, gc=False):
+    """A view, cart or purchase under the canonical names. Any other message fails to parse."""
+
+    item: str | int
+    user: str | int | None = None
+    anonymous_id: str | None = None
+    type: str | None = None
+    ts: Annotated[int, Meta(ge=EARLIEST_NUMBER, lt=LATEST)] | str | None = None
+    id: _Id | None = None
+    order: _Id | None = None
+    quantity: Annotated[int, Meta(gt=0)] | None = None
 
 
 @dataclass(frozen=True)
 class Decoded:
     events: Events
-    sources: NDArray[np.intp]
-    rejected: list[tuple[int, str]]
+    sources: NDArray[np.intp]  # the index of the message that each event came from
+    rejected: list[tuple[int, str]]  # a message's index, and the reason
     skipped: int
-    redated: int
-
-
-class _Message(msgspec.Struct):
-    user: str | int | None = None
-    anonymous_id: str | int | None = None
-    item: str | int | None = None
-    type: str | None = None
-    ts: int | datetime | None = None
-    id: str | int | None = None
-    order: str | int | None = None
-    rating: float | None = None
+    redated: int  # messages dated well after their arrival, and so taken at their arrival
 
 
 class Decoder:
+    """The result for a message depends only on it, its arrival time and the settings."""
+
     def __init__(self, settings: Settings) -> None:
-        self._parse = msgspec.json.Decoder(_Message).decode
+        columns = Columns.of(settings)
+        self._rules, self._picker = Rules(settings), Picker(columns)
+        self._parse = msgspec.json.Decoder(_Ordinary).decode
+        self._unusual_items = NO_ITEM | self._rules.ignored
+        named = {
+            name: self._rules.kind_named(name) for name in ("view", "click", "cart", "purchase")
+        }
+        self._kinds: dict[str | None, int] = {
+            name: kind for name, kind in named.items() if kind in (VIEW, CART, PURCHASE)
+        }
+        fields = _Ordinary.__struct_fields__
+        self._renamed = columns.choose(fields) != {field: field for field in fields}
 
     def decode(self, messages: Sequence[bytes | None], arrivals: Sequence[int]) -> Decoded:
-        rows, rejected, skipped, redated = [], [], 0, 0
-        for n, (message, arrival) in enumerate(zip(messages, arrivals, strict=True)):
+        """One JSON object a message. `arrivals` are epoch milliseconds. Never raises."""
+        values: list[Any] = []  # rows laid end to end, which slice into columns quickly
+        rejected, skipped = [], 0
+        ordinary = self._ordinary
+        for n, message in enumerate(messages):
+            if row := ordinary(message, arrivals[n], n):
+                values += row
+                continue
             try:
-                m = self._parse(message or b"")
-                name = m.type or ("purchase" if m.order else "rating" if m.rating else "view")
-                kind = KINDS.index("view" if name == "click" else name)
-            except ValueError as error:
-                rejected.append((n, str(error)))
-                continue
-            ts = arrival if m.ts is None else m.ts
-            if isinstance(ts, datetime):
-                ts = int(ts.replace(tzinfo=ts.tzinfo or UTC).timestamp() * 1000)
-            if ts > arrival + 3_600_000:
-                ts, redated = arrival, redated + 1
-            named = [(USER, m.user), (VISITOR, m.anonymous_id), (LONE_ORDER, m.order)]
-            keys = [f"{prefix}{value}" for prefix, value in named if value is not None]
-            if not keys:
+                record = Record(**self._picker.pick(parse_object(message)))
+                for event in self._rules.events(record, arrivals[n]):
+                    values += _row(event, n)
+            except Irrelevant:
                 skipped += 1
-                continue
-            if m.item is None and kind < IDENTIFY:
-                rejected.append((n, "no item"))
-                continue
-            if m.user is not None and m.anonymous_id is not None:
-                rows.append((keys[1], keys[0], IDENTIFY, ts, "", "", 0.0, n))
-            if kind != IDENTIFY:
-                item = "" if kind == DELETE else str(m.item)
-                tags = str(m.id or ""), str(m.order or "")
-                rows.append((keys[0], item, kind, ts, *tags, m.rating or 0.0, n))
-        *columns, sources = [list(column) for column in zip(*rows, strict=True)] or [[]] * 8
-        return Decoded(Events.of(*columns), np.array(sources, np.intp), rejected, skipped, redated)
+            except Unreadable as error:
+                rejected.append((n, str(error)))
+
+        *columns, indexes = (values[start::_WIDTH] for start in range(_WIDTH))
+        events, sources = Events.of(*columns), np.array(indexes, np.intp)
+        arrived = np.asarray(arrivals, np.int64)[sources]
+        early = events.records["ts"] > arrived + CLOCK_SKEW
+        events.records["ts"][early] = arrived[early]
+        return Decoded(events, sources, rejected, skipped, len(set(sources[early].tolist())))
+
+    def _ordinary(self, message: bytes | None, arrival: int, n: int) -> tuple[Any, ...] | None:
+        """The row that the rules would give, at a fraction of the cost, or None if in doubt."""
+        if self._renamed or not message or len(message) > limits.LINE_BYTES:
+            return None
+        if 92 in message and b"\\u0000" in message:  # 92 is a backslash, and quicker to find
+            return None
+        try:
+            m = self._parse(message)
+            ts = m.ts if type(m.ts) is not str else self._rules.times.instant(m.ts)
+        except ValueError:
+            return None
+        if m.anonymous_id is None and m.user is not None:
+            prefix, shopper = USER, str(m.user)
+        elif m.anonymous_id is not None and m.user is None:
+            prefix, shopper = VISITOR, m.anonymous_id
+        else:
+            return None
+        item, order = str(m.item), m.order
+        kind = (PURCHASE if order else VIEW) if m.type is None else self._kinds.get(m.type)
+        if kind is None or shopper in self._rules.guests or item in self._unusual_items:
+            return None
+        if order in NO_VALUE or m.id in NO_VALUE or item.isspace():
+            return None
+        if len(item) > limits.ID_CHARACTERS or len(shopper) > limits.ID_CHARACTERS:
+            return None
+        return prefix + shopper, item, kind, arrival if ts is None else ts, m.id, order, 0.0, n
+
+
+def _row(event: Event, n: int) -> tuple[Any, ...]:
+    user, visitor, item, kind, *rest = event
+    if kind == IDENTIFY:
+        return f"{VISITOR}{visitor}", f"{USER}{user}", kind, *rest, n
+    prefix, shopper = (
+        (USER, user) if user else (VISITOR, visitor) if visitor else (LONE_ORDER, event.order)
+    )
+    return f"{prefix}{shopper}", item, kind, *rest, n

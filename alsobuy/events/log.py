@@ -1,7 +1,11 @@
-"""Read log files into events in time order."""
+"""A log: files read, checked and counted, and then given out as events in time order."""
 
+import logging
+from collections import Counter
 from collections.abc import Iterator, Sequence
+from datetime import UTC, datetime
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Self
 
 import msgspec
@@ -9,81 +13,189 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from alsobuy.events.batch import KINDS, LONE_ORDER, USER, VISITOR, Events
-from alsobuy.events.decoder import Rejected
+from alsobuy.errors import InputError
+from alsobuy.events.batch import IDENTIFY, KINDS, LONE_ORDER, RATING, USER, VISITOR, Events
+from alsobuy.events.files.blocks import Block
+from alsobuy.events.files.reader import Reader
+from alsobuy.events.files.runs import Runs
+from alsobuy.events.files.sifting import SCHEMA, Sifted, sift
+from alsobuy.events.files.sources import sources
+from alsobuy.events.refusals import Rejected
+from alsobuy.events.times import EARLIEST_NUMBER
 from alsobuy.settings import Settings
+
+logger = logging.getLogger(__name__)
+
+_HOPELESS = 50_000  # rejected rows after which a log that is mostly unreadable so far is given up
+_MOST_REASONS = 200  # counted apart, since a wrong column can give endless event names
+_SLICE_ROWS = 2**16
+
+SHOPPER = pl.coalesce(
+    pl.when(pl.col("kind") != IDENTIFY).then(USER + pl.col("user")),
+    VISITOR + pl.col("anonymous_id"),
+    LONE_ORDER + pl.col("order"),
+)
 
 
 class Log:
-    def __init__(self, frame: pl.DataFrame) -> None:
-        self._frame = frame
-        self.rejected: list[Rejected] = []
-        self.rejected_count = 0
-        self.skipped: dict[str, int] = {}
+    """Use it in a `with`, which removes its temporary files. Its length counts logins too."""
+
+    def __init__(self) -> None:
+        self._folder = TemporaryDirectory(prefix="alsobuy-")
+        self.scratch = Path(self._folder.name)
+        self._runs = Runs(self.scratch)
+        self._rejected = self.scratch / "rejected.jsonl"
+        self._rejected.touch()
+        self.columns: dict[str, dict[str, str]] = {}  # for each file, each field's column
+        self.skipped: Counter[str] = Counter()
+        self.causes: Counter[str] = Counter()  # of rejection
 
     def __enter__(self) -> Self:
         return self
 
     def __exit__(self, *_: object) -> None:
-        self._frame = self._frame.clear()
+        self._folder.cleanup()
 
     def __len__(self) -> int:
-        return len(self._frame)
+        return self._runs.rows
+
+    @property
+    def rejected_count(self) -> int:
+        return self.causes.total()
+
+    @property
+    def rejected(self) -> Iterator[Rejected]:
+        """Every rejected row, in the order of the input."""
+        with self._rejected.open("rb") as lines:
+            yield from map(msgspec.json.Decoder(Rejected).decode, lines)
 
     def batches(self, size: int) -> Iterator[Events]:
-        for part in self._frame.iter_slices(size):
-            yield Events.of(*(column.to_list() for column in part))
+        """Events in time order, at most `size` at once. The input's order breaks ties."""
+        item = pl.when(pl.col("kind") == IDENTIFY).then(USER + pl.col("user")).otherwise("item")
+        for rows in self._slices(size * max(_SLICE_ROWS // size, 1)):
+            keyed = rows.with_columns(shopper=SHOPPER, item=item)
+            for part in keyed.iter_slices(size):
+                ids, orders = (
+                    part[n].to_list() if part[n].count() else None for n in ("id", "order")
+                )
+                yield Events.of(
+                    part["shopper"].to_list(),
+                    part["item"].to_list(),
+                    part["kind"].to_numpy(),
+                    part["ts"].to_numpy(),
+                    ids,
+                    orders,
+                    part["rating"].to_numpy(),
+                )
 
     def messages(self) -> Iterator[tuple[bytes, bytes]]:
-        names = {USER: "user", VISITOR: "anonymous_id", LONE_ORDER: "order"}
-        for shopper, item, kind, ts, id_, order, rating in self._frame.iter_rows():
-            value = {"item": item, "type": KINDS[kind], "ts": ts, "id": id_, "order": order}
-            value |= {names[shopper[:2]]: shopper[2:], "rating": rating or None}
-            given = {name: field for name, field in value.items() if field is not None}
-            yield shopper[2:].encode(), msgspec.json.encode(given)
+        """A Kafka key and canonical JSON for each event, in time order."""
+        for rows in self._slices(_SLICE_ROWS):
+            keys = rows.select(SHOPPER.str.slice(len(USER)).cast(pl.Binary)).to_series()
+            for key, row in zip(keys.to_list(), rows.iter_rows(), strict=True):
+                yield key, _message(*row)
 
     def ratings(self) -> tuple[list[str], list[str], NDArray[np.float32]]:
-        rated = self._frame.filter(pl.col("kind") == KINDS.index("rating"))
-        return rated["shopper"].to_list(), rated["item"].to_list(), rated["rating"].to_numpy()
+        """The shoppers, items and values of the rating events, in time order."""
+        rated = [rows.filter(pl.col("kind") == RATING) for rows in self._slices(_SLICE_ROWS)]
+        table = pl.concat([SCHEMA.to_frame(), *rated]).with_columns(shopper=SHOPPER)
+        return table["shopper"].to_list(), table["item"].to_list(), table["rating"].to_numpy()
+
+    def parts(self) -> list[pl.LazyFrame]:
+        """The events as columns, in no order, and in parts that each fit in memory."""
+        return [_complete(part) for part in self._runs.unsorted()]
+
+    def check(self) -> None:
+        """Raise if nothing, or less than half of what matters, could be read."""
+        if self.rejected_count > len(self):
+            cause, count = self.causes.most_common(1)[0]
+            example = next(row for row in self.rejected if row.reason.startswith(cause))
+            raise InputError(
+                f"the log is mostly unreadable: {self.rejected_count:,} rows were rejected and "
+                f"{len(self):,} events read. {count:,} are like {example.place}: {example.reason}"
+                + _REMEDIES.get(cause, "")
+            )
+        if not self and self.skipped:
+            reasons = ", ".join(f"{why} ({n:,})" for why, n in self.skipped.most_common(5))
+            raise InputError(
+                f"every row of the log was skipped: {reasons}. "
+                "See --event-names NAME=TYPE and --columns FIELD=NAME"
+            )
+        if not self:
+            raise InputError("the log is empty")
+
+    def _add(self, block: Block, sifted: Sifted) -> None:
+        self._runs.add(sifted.events)
+        for reason, count in sifted.skipped.items():
+            crowded = reason not in self.skipped and len(self.skipped) >= _MOST_REASONS
+            self.skipped["other events" if crowded else reason] += count
+        faults = sorted(block.faults + sifted.faults)
+        self.causes.update(reason.partition(":")[0] for _, reason, _ in faults)
+        rejected = [Rejected.of(f"{block.where} {line}", why, raw) for line, why, raw in faults]
+        with self._rejected.open("ab") as file:
+            file.write(msgspec.json.Encoder().encode_lines(rejected))
+
+    def _read(self, paths: Sequence[Path], settings: Settings) -> None:
+        files = list(sources(paths, self.scratch))
+        reader = Reader(files, settings)
+        for source in files:
+            for block, rules in reader.read(source):
+                self.columns[source.name] = block.taken
+                self._add(block, sift(block.rows, rules) if len(block.rows) else Sifted())
+                if self.rejected_count > max(_HOPELESS, len(self)):
+                    return
+            if source.name not in self.columns and len(files) > 1:
+                logger.warning("%s has no rows", source.name)
+
+    def _slices(self, size: int) -> Iterator[pl.DataFrame]:
+        for events in self._runs.in_order():
+            for rows in events.iter_slices(size):
+                yield _complete(rows.lazy()).collect()
 
 
-def read_table(path: Path) -> pl.DataFrame:
-    if ".parquet" in path.suffixes:
-        return pl.read_parquet(path)
-    if ".jsonl" in path.suffixes:
-        return pl.read_ndjson(path, infer_schema_length=None)
-    return pl.read_csv(path, infer_schema=False)
+_REMEDIES = {
+    "no item": ". Name its field with --columns item=NAME",
+    "no time": ". Name its field with --columns ts=NAME",
+    "not JSON": ". A JSON file must be one array of objects, or have one object on each line",
+    "damaged id": ". Save the file as UTF-8",
+}
 
 
-def read_log(paths: Sequence[Path], settings: Settings) -> Log:
-    frames = [_events(read_table(path)) for path in paths]
-    return Log(pl.concat(frames).sort("ts", maintain_order=True))
+def read_log(paths: Sequence[Path], settings: Settings, *, check: bool = True) -> Log:
+    """Read files, folders or `-`. With `check`, a mostly unreadable log is an `InputError`."""
+    log = Log()
+    try:
+        log._read(paths, settings)
+        if check:
+            log.check()
+    except BaseException:
+        log.__exit__()
+        raise
+    return log
 
 
-def _events(table: pl.DataFrame) -> pl.DataFrame:
-    def text(name: str) -> pl.Expr:
-        return (pl.col(name) if name in table.columns else pl.lit(None)).cast(pl.String)
+def _complete(events: pl.LazyFrame) -> pl.LazyFrame:
+    whole = pl.concat([SCHEMA.to_frame(eager=False), events], how="diagonal")
+    return whole.with_columns(pl.col("rating").fill_null(0))
 
-    implied = (
-        pl.when(text("order").is_not_null())
-        .then(pl.lit("purchase"))
-        .when(text("rating").is_not_null())
-        .then(pl.lit("rating"))
-        .otherwise(pl.lit("view"))
+
+class _Message(msgspec.Struct, omit_defaults=True, gc=False):
+    user: str | None = None
+    anonymous_id: str | None = None
+    item: str | None = None
+    type: str | None = None
+    ts: int | datetime | None = None
+    id: str | None = None
+    order: str | None = None
+    rating: float | None = None
+
+
+def _message(
+    user: str, visitor: str, item: str, kind: int, ts: int, id: str, order: str, rating: float
+) -> bytes:
+    # A small number would be read as seconds, or not at all.
+    time = ts if ts >= EARLIEST_NUMBER else datetime.fromtimestamp(ts / 1000, UTC)
+    rated = rating if kind == RATING else None
+    return msgspec.json.encode(
+        _Message(user, visitor, item or None, KINDS[kind], time, id, order, rated)
     )
-    kinds = {name: n for n, name in enumerate(KINDS)} | {"click": 0}
-    return table.select(
-        shopper=pl.coalesce(
-            USER + text("user"), VISITOR + text("anonymous_id"), LONE_ORDER + text("order")
-        ),
-        item=text("item"),
-        kind=pl.coalesce(text("type"), implied).replace_strict(kinds),
-        ts=pl.coalesce(
-            text("ts").cast(pl.Int64, strict=False),
-            text("ts").str.to_datetime("%+", strict=False).dt.epoch("ms"),
-            pl.int_range(pl.len()) + 10**12,
-        ),
-        id=text("id"),
-        order=text("order"),
-        rating=text("rating").cast(pl.Float32).fill_null(0),
-    ).drop_nulls(["shopper", "item"])

@@ -1,0 +1,84 @@
+"""Show how a log is read: its columns, counts and times, and what was skipped or rejected."""
+
+import argparse
+import sys
+from collections.abc import Iterator
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import msgspec
+
+from alsobuy.settings import Settings
+from alsobuy.settings.reading import ReadingSettings
+
+if TYPE_CHECKING:
+    from alsobuy.events.summary import Summary
+
+GROUPS = (ReadingSettings,)
+_MOST_ROWS = 20
+
+
+def configure(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "logs",
+        nargs="+",
+        type=Path,
+        metavar="LOG",
+        help="a file, a folder, or - for standard input",
+    )
+    parser.add_argument("--json", action="store_true", help="print the report as one JSON object")
+    parser.add_argument(
+        "--rejected", type=Path, metavar="FILE", help="write every rejected row here, as JSON Lines"
+    )
+
+
+def run(args: argparse.Namespace, settings: Settings) -> None:
+    from alsobuy.events.log import read_log
+    from alsobuy.events.summary import summarize
+
+    with read_log(args.logs, settings, check=False) as log:
+        summary = summarize(log, settings.session_timeout)
+        if args.rejected:
+            with args.rejected.open("xb") as file:
+                file.writelines(msgspec.json.encode(row) + b"\n" for row in log.rejected)
+        text = msgspec.json.encode(summary).decode() if args.json else "\n".join(_report(summary))
+        sys.stdout.buffer.write(text.encode() + b"\n")
+        sys.stdout.flush()
+        log.check()
+
+
+def _report(summary: "Summary") -> Iterator[str]:
+    layouts: dict[tuple[tuple[str, str], ...], list[str]] = {}
+    for name, taken in summary.columns.items():
+        layouts.setdefault(tuple(taken.items()), []).append(name)
+    for layout, (name, *others) in layouts.items():
+        yield f"Columns of {name}" + (f" and {len(others):,} more" if others else "")
+        yield from (f"  {field:<14}{column!r}" for field, column in layout)
+    totals = {
+        "events": summary.events,
+        "duplicates among them, which count once": summary.duplicates,
+        "users": summary.users,
+        "orders with no shopper": summary.guest_orders,
+        "items": summary.items,
+        "sessions": summary.sessions,
+        "skipped": summary.skipped,
+        "rejected": summary.rejected,
+    }
+    yield from _table("Counts", totals)
+    if summary.first and summary.last:
+        yield f"\nFrom {summary.first:%Y-%m-%d %H:%M:%S} to {summary.last:%Y-%m-%d %H:%M:%S} UTC"
+    if summary.busiest:
+        yield f"The busiest shopper, {summary.busiest[0][2:]!r}, has {summary.busiest[1]:,} events"
+    yield from _table("Types", summary.types)
+    yield from _table("Sessions, by number of events", summary.session_lengths)
+    yield from _table("Skipped", summary.skipped_reasons)
+    yield from _table("Rejected", summary.rejected_reasons)
+    yield from (f"  {row.place}: {row.reason}" for row in summary.rejected_examples)
+
+
+def _table(title: str, counts: dict[str, int]) -> Iterator[str]:
+    if counts:
+        yield f"\n{title}"
+    yield from (f"{count:>13,}  {name}" for name, count in list(counts.items())[:_MOST_ROWS])
+    if len(counts) > _MOST_ROWS:
+        yield f"{sum(list(counts.values())[_MOST_ROWS:]):>13,}  others"

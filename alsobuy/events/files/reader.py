@@ -1,0 +1,100 @@
+"""Read a log's files, one after another, into blocks that are ready for the rules."""
+
+import copy
+from collections.abc import Iterator
+from dataclasses import replace
+from functools import cached_property, partial
+from itertools import chain
+
+import polars as pl
+
+from alsobuy.errors import InputError
+from alsobuy.events.files import habits
+from alsobuy.events.files.blocks import Block
+from alsobuy.events.files.delimited import read_delimited
+from alsobuy.events.files.objects import read_objects
+from alsobuy.events.files.parquet import read_parquet
+from alsobuy.events.files.sifting import IDS
+from alsobuy.events.files.sources import Source
+from alsobuy.events.files.workbooks import read_workbook
+from alsobuy.events.names import Columns, plain
+from alsobuy.events.refusals import shown
+from alsobuy.events.rules import Rules
+from alsobuy.settings import Settings
+
+UNDATED = 10**12  # ratings with no times are a millisecond apart, from September 2001
+
+
+class Reader:
+    def __init__(self, sources: list[Source], settings: Settings) -> None:
+        self._sources = sources
+        self._columns, self._rules = Columns.of(settings), Rules(settings)
+        self._undated = 0
+
+    def read(self, source: Source) -> Iterator[tuple[Block, Rules]]:
+        """Each block, and the rules with this file's order of day and month."""
+        rules, times = self._rules, self._rules.times
+        asked = times.day_first is not None or "%" in times.format
+        for block in habits.without_point_zero(partial(self._blocks, source), IDS):
+            if not asked and habits.has_two_way_dates(block.rows):
+                rules, asked = self._settled(source, block), True
+            if source.format not in ("JSON", "JSON Lines"):
+                self._check_columns(source, block.taken)
+            yield self._with_ratings(block), rules
+
+    def _blocks(self, source: Source) -> Iterator[Block]:
+        if source.format == "Parquet":
+            return read_parquet(source, self._columns)
+        if source.format == "workbook":
+            return read_workbook(source, self._columns.choose_for_items)
+        if source.format == "text":
+            return read_delimited(source, self._columns.choose_for_items)
+        return read_objects(source, self._columns)
+
+    def _check_columns(self, source: Source, taken: dict[str, str]) -> None:
+        found = {plain(name) for name in taken.values()}
+        mended = {field for field, name in self._columns.mapped if plain(name) in found}
+        for field, name in self._columns.mapped:
+            if field not in mended:
+                raise InputError(
+                    f"{source.name} has no column {shown(name)}, for --columns {field}"
+                )
+        for field, others in ("user", {"anonymous_id", "order"}), ("ts", {"rating"}):
+            if not taken.keys() & {field, *others}:
+                raise InputError(
+                    f"{source.name} has no column that is recognised as {field}. "
+                    f"Name it with --columns {field}=NAME"
+                )
+
+    def _with_ratings(self, block: Block) -> Block:
+        """In a file of ratings, times are optional and an empty rating is a fault."""
+        rows, fields = block.rows, block.taken.keys()
+        if "rating" not in rows:
+            return block
+        if not fields & {"type", "event", "order"}:
+            rows = rows.with_columns(pl.col("rating").fill_null(""))
+        if "ts" not in fields:
+            rows = rows.with_columns(ts=pl.int_range(pl.len()) + (UNDATED + self._undated))
+            self._undated += len(rows)
+        return replace(block, rows=rows)
+
+    def _settled(self, source: Source, block: Block) -> Rules:
+        day_first = habits.is_day_first(chain([block], self._blocks(source)))
+        if day_first is None:
+            day_first = self._log_is_day_first
+        if day_first is None:
+            # Reading only the dates such as 01/01 would leave a log with holes in it.
+            if example := habits.first_ambiguous(self._blocks(source)):
+                raise InputError(
+                    f"{example[0]}: ambiguous date {shown(example[1])}, and no other settles "
+                    "which is the day. Give --date-order day-first or month-first"
+                )
+            day_first = True  # every day equals its month
+        rules = copy.copy(self._rules)
+        rules.times = rules.times.settled(day_first)
+        return rules
+
+    @cached_property
+    def _log_is_day_first(self) -> bool | None:
+        """A single day's file may settle nothing, but its neighbours do."""
+        return habits.is_day_first(chain.from_iterable(map(self._blocks, self._sources)))

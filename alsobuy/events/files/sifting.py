@@ -1,0 +1,158 @@
+"""Turn a block's rows into events: ordinary rows as whole columns, and the others one by one."""
+
+from collections import Counter
+from dataclasses import dataclass, field
+
+import msgspec
+import polars as pl
+
+from alsobuy.events import limits
+from alsobuy.events.batch import IDENTIFY, PURCHASE, RATING, VIEW
+from alsobuy.events.files.instants import instants
+from alsobuy.events.names import NO_ITEM, NO_VALUE
+from alsobuy.events.records import Record
+from alsobuy.events.refusals import Irrelevant, Unreadable
+from alsobuy.events.rules import NO_SHOPPER, Event, Rules, is_cancelled, other_event
+
+# The fields of `Event`. A frame of events leaves out those that its file does not have.
+SCHEMA = pl.Schema(
+    zip(
+        Event._fields,
+        [pl.String, pl.String, pl.String, pl.UInt8, pl.Int64, pl.String, pl.String, pl.Float32],
+        strict=True,
+    )
+)
+IDS = ("user", "anonymous_id", "item", "id", "order")
+
+
+@dataclass
+class Sifted:
+    events: pl.DataFrame = field(default_factory=pl.DataFrame)  # in the order of their lines
+    skipped: Counter[str] = field(default_factory=Counter)
+    faults: list[tuple[int, str, bytes]] = field(default_factory=list)
+
+
+def sift(rows: pl.DataFrame, rules: Rules) -> Sifted:
+    sifted = Sifted()
+    rows = _with_kinds(rows, rules, sifted.skipped)
+    events = _as_events(rows, rules)
+    ordinary = _is_ordinary(rows, events, rules)
+    parts = []
+    if not ordinary.all():
+        parts.append(_one_by_one(rows.filter(~ordinary).drop("kind"), rules, sifted))
+        events = events.filter(ordinary)
+    if len(events):
+        owned = _with_a_shopper(events)
+        if len(owned) < len(events):
+            sifted.skipped[NO_SHOPPER] += len(events) - len(owned)
+        parts += _logins_and_the_rest(owned)
+    parts = [part for part in parts if len(part)]
+    if len(parts) > 1:
+        parts = [pl.concat(parts, how="diagonal").sort("line", maintain_order=True)]
+    if parts:
+        sifted.events = parts[0].drop("line")
+    return sifted
+
+
+def _with_kinds(rows: pl.DataFrame, rules: Rules, skipped: Counter[str]) -> pl.DataFrame:
+    """Adds `kind`, where it is named. Rows with other names are counted and dropped."""
+    named = [name for name in ("type", "event") if name in rows]
+    kinds = [_kinds(rows[name], rules) for name in named]
+    rows = rows.with_columns(kind=pl.coalesce(*kinds, pl.lit(None, pl.UInt8)))
+    if not named or not rows["kind"].has_nulls():
+        return rows
+    other = pl.col("kind").is_null() & pl.any_horizontal(pl.col(named).ne("").fill_null(False))
+    for names in rows.filter(other).group_by(named, maintain_order=True).len().rows(named=True):
+        skipped[other_event(names.get("type"), names.get("event"))] += names["len"]
+    return rows.filter(~other)
+
+
+def _kinds(names: pl.Series, rules: Rules) -> pl.Series:
+    known = {name: kind for name in names.unique() if (kind := rules.kind_named(name)) is not None}
+    if not known:
+        return pl.repeat(None, len(names), dtype=pl.UInt8, eager=True)
+    codes = names.cast(pl.Enum(list(known)), strict=False).to_physical()
+    return pl.Series(list(known.values()), dtype=pl.UInt8).gather(codes)
+
+
+def _as_events(rows: pl.DataFrame, rules: Rules) -> pl.DataFrame:
+    """What each row gives if it is ordinary."""
+    absent = {"user": rules.guests, "anonymous_id": rules.guests, "item": NO_ITEM}
+    ids = [_without(rows[name], absent.get(name, NO_VALUE)) for name in IDS if name in rows]
+    events = rows.select("line", "kind").hstack(ids)
+    implied = pl.lit(VIEW, pl.UInt8)
+    if "rating" in rows:
+        implied = pl.when(rows["rating"].is_not_null()).then(RATING).otherwise(implied)
+    if "order" in rows:
+        implied = pl.when(events["order"].is_not_null()).then(PURCHASE).otherwise(implied)
+    events = events.with_columns(pl.col("kind").fill_null(implied.cast(pl.UInt8)))
+    if "rating" in rows:
+        rating = rows["rating"].cast(pl.Float64, strict=False)
+        within = pl.when(rating.is_between(rules.lowest, rules.highest)).then(rating)
+        rated = pl.when(pl.col("kind") == RATING).then(within).otherwise(0)
+        events = events.with_columns(rating=rated.cast(pl.Float32))
+    return events.with_columns(ts=instants(rows["ts"], rules.times)) if "ts" in rows else events
+
+
+def _without(ids: pl.Series, absent: frozenset[str]) -> pl.Series:
+    missing = ids.is_in(list(absent))
+    return ids.set(missing, None) if missing.any() else ids
+
+
+def _is_ordinary(rows: pl.DataFrame, events: pl.DataFrame, rules: Rules) -> pl.Series:
+    """Whether `_as_events` is sure to agree with the rules. A null is a doubt."""
+    if "item" not in events or "ts" not in events:
+        return pl.repeat(False, len(rows), eager=True)
+    item = pl.col("item")
+    checks = [pl.col("ts").is_not_null(), item >= "!"]
+    if "rating" in events:
+        checks += [pl.col("kind") <= RATING, pl.col("rating").is_not_null()]
+    else:
+        checks.append(pl.col("kind") < RATING)
+    for ids in (pl.col(name) for name in IDS if name in events):
+        faulty = (ids.str.len_bytes() > limits.ID_CHARACTERS) | ids.str.contains("\0", literal=True)
+        checks.append(~faulty.fill_null(False))
+    if rules.ignored:
+        checks.append(~item.is_in(list(rules.ignored)))
+    checks += [pl.lit(rows[name].is_null()) for name in ("items", "previous_id") if name in rows]
+    if "quantity" in rows:
+        quantity = rows["quantity"].cast(pl.Float64, strict=False).fill_nan(None)
+        viewed = (rows["quantity"] == "0") & (events["kind"] == VIEW)
+        checks.append(pl.lit((quantity > 0) | viewed | rows["quantity"].is_null()))
+    if "status" in rows:
+        cancelled = list(filter(is_cancelled, rows["status"].unique()))
+        checks.append(pl.lit(~rows["status"].is_in(cancelled).fill_null(False)))
+    return events.select(pl.all_horizontal(checks).fill_null(False)).to_series()
+
+
+def _one_by_one(rows: pl.DataFrame, rules: Rules, sifted: Sifted) -> pl.DataFrame:
+    events = []
+    as_text = rows.with_columns(pl.selectors.by_name("ts", require_all=False).cast(pl.String))
+    for fields in as_text.iter_rows(named=True):
+        line = fields.pop("line")
+        record = Record(**fields)
+        try:
+            events += [(line, *event) for event in rules.events(record)]
+        except Irrelevant as reason:
+            sifted.skipped[str(reason)] += 1
+        except Unreadable as reason:
+            sifted.faults.append((line, str(reason), msgspec.json.encode(record)))
+    frame = pl.DataFrame(events, {"line": pl.UInt32, **SCHEMA}, orient="row")
+    return frame.select(column for column in frame if column.count())
+
+
+def _with_a_shopper(events: pl.DataFrame) -> pl.DataFrame:
+    owners = [name for name in ("user", "anonymous_id", "order") if name in events]
+    if not all(events[name].has_nulls() for name in owners):
+        return events
+    return events.filter(pl.any_horizontal(False, *(pl.col(name).is_not_null() for name in owners)))
+
+
+def _logins_and_the_rest(events: pl.DataFrame) -> list[pl.DataFrame]:
+    """A row with both ids is a login, and then the user's event."""
+    if "user" not in events or "anonymous_id" not in events:
+        return [events]
+    logins = events.drop_nulls(["user", "anonymous_id"]).select(
+        "line", "user", "anonymous_id", "ts", item=pl.lit(""), kind=pl.lit(IDENTIFY, pl.UInt8)
+    )
+    return [logins, events.with_columns(pl.when(pl.col("user").is_null()).then("anonymous_id"))]

@@ -1,0 +1,38 @@
+"""Spreadsheets. Every sheet with a recognised header is read."""
+
+from collections.abc import Iterator
+
+import fastexcel
+import polars as pl
+
+from alsobuy.errors import InputError
+from alsobuy.events.files.blocks import Block, Choose, tidied
+from alsobuy.events.files.delimited import HEADER_LINES, no_header
+from alsobuy.events.files.sources import Source
+
+
+def read_workbook(source: Source, choose: Choose) -> Iterator[Block]:
+    unrecognised, found = [], False
+    for name, sheet in _sheets(source):
+        top = [[(cell or "").strip() for cell in row] for row in sheet.head(HEADER_LINES).rows()]
+        header = max(top, key=lambda row: len(choose(row)), default=[])
+        if taken := choose(header):
+            found, start = True, top.index(header) + 1
+            cells = {field: pl.nth(header.index(column)) for field, column in taken.items()}
+            rows = sheet.slice(start).select(**cells).with_row_index("line", start + 1)
+            yield Block(f"{source.name} sheet {name!r} row", taken, tidied(rows))
+        else:
+            unrecognised += header
+    if unrecognised and not found:
+        raise no_header(source.name, unrecognised)
+
+
+def _sheets(source: Source) -> Iterator[tuple[str, pl.DataFrame]]:
+    try:
+        book = fastexcel.read_excel(source.whole())
+        for name in book.sheet_names:
+            sheet = book.load_sheet(name, header_row=None, skip_rows=0, dtypes="string")
+            yield name, sheet.to_polars()
+    except fastexcel.FastExcelError as error:
+        cause = str(error).splitlines()[0]
+        raise InputError(f"cannot read {source.name} as a workbook: {cause}") from error

@@ -1,0 +1,80 @@
+"""The short cuts for messages and for columns must give what the rules give."""
+
+import csv
+import io
+
+import polars as pl
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from alsobuy.events.log import read_log
+from alsobuy.settings import Settings
+
+T = 1_700_000_000_000
+TEXT = st.text('ab1,"/#é\n', min_size=1, max_size=4).filter(lambda text: text == text.strip())
+IDS = st.one_of(
+    TEXT, TEXT, st.sampled_from(["null", "guest", "(not set)", "POST", "a\0", "x" * 513])
+)
+RECORD = st.fixed_dictionaries(
+    {
+        "item": IDS,
+        "ts": st.sampled_from([T, T, T // 1000, T * 1000, "2023-11-14T22:13:20Z", 5, "x"]),
+    },
+    optional={
+        "user": IDS,
+        "anonymous_id": IDS,
+        "type": st.sampled_from(["view", "cart", "purchase", "rating", "identify", "delete", "x"]),
+        "id": IDS,
+        "order": IDS,
+        "quantity": st.sampled_from([1, 2, 0, -1, "1,200", "(1)", "nan", "0e0", "+0"]),
+        "rating": st.sampled_from([0, 4, 4.1, "4,5", 6, "inf", "x"]),
+        "status": st.sampled_from(["paid", "Cancelled"]),
+    },
+)
+RECORDS = st.lists(RECORD, min_size=1, max_size=8)
+SETTINGS = {"ignore_items": ["POST"], "rating_max": 5}
+FIELDS = [
+    "user",
+    "anonymous_id",
+    "item",
+    "type",
+    "ts",
+    "id",
+    "order",
+    "quantity",
+    "rating",
+    "status",
+]
+
+
+@settings(max_examples=150)
+@given(RECORDS)
+def test_a_record_gives_the_same_events_in_a_file_as_in_a_message(read, decode, write, records):
+    messages = decode(*records, **SETTINGS)
+    table = io.StringIO()
+    csv.writer(table).writerows([FIELDS, *([row.get(name) for name in FIELDS] for row in records)])
+    parquet = io.BytesIO()
+    texts = [{name: str(value) for name, value in row.items()} for row in records]
+    pl.DataFrame(texts, dict.fromkeys(FIELDS, pl.String)).write_parquet(parquet)
+    for log in records, table.getvalue(), parquet.getvalue():
+        outcome = read(log, **SETTINGS)
+        assert outcome.exactly == messages.exactly
+        assert [why for _, why in outcome.rejected] == [why for _, why in messages.rejected]
+        assert sum(outcome.skipped.values()) == messages.skipped
+
+
+@given(RECORDS)
+def test_the_decoders_short_cut_changes_nothing(decode, records):
+    unusual = decode(*(record | {"extra": 1} for record in records), **SETTINGS)
+    usual = decode(*records, **SETTINGS)
+    assert (usual.exactly, usual.rejected) == (unusual.exactly, unusual.rejected)
+
+
+@given(RECORDS)
+def test_a_logs_messages_decode_to_its_events(read, decode, write, records):
+    path = write([*records, {"type": "delete", "user": "u", "anonymous_id": "v", "ts": T}])
+    with read_log([path], Settings.of(time_format="s"), check=False) as log:
+        keys, values = zip(*log.messages(), strict=True)
+    decoded = decode(*values)
+    assert decoded.exactly == read(path, time_format="s").exactly
+    assert [key.decode() for key in keys] == [key[2:] for key in decoded.events.shoppers]
