@@ -3,7 +3,7 @@
 import argparse
 import sys
 from collections.abc import Iterator
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import msgspec
 
@@ -12,10 +12,10 @@ from alsobuy.errors import InputError
 from alsobuy.settings import Settings
 
 if TYPE_CHECKING:
+    from alsobuy.recommend.catalog import Catalog
     from alsobuy.recommend.request import Answer, Request
 
 GROUPS = ()
-_FIELDS = ("user", "anonymous_id", "item", "session", "kind", "k", "exclude")
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -28,13 +28,26 @@ def configure(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--kind", choices=("personal", "similar", "together", "trending"))
     parser.add_argument("--exclude", choices=("current", "seen", "purchased", "none"))
     parser.add_argument("-k", "--k", type=int, help="the length of the list; 20 by default")
+    many: dict[str, Any] = {"nargs": "+", "action": "extend"}
+    parser.add_argument("--exclude-items", metavar="ITEM", help="items to leave out", **many)
+    parser.add_argument("--categories", metavar="NAME", help="only items in any of these", **many)
+    parser.add_argument("--min-price", type=float, metavar="PRICE")
+    parser.add_argument("--max-price", type=float, metavar="PRICE")
+    parser.add_argument("--attributes", metavar="NAME=VALUE", help="only items with these", **many)
+    parser.add_argument("--per-category", type=int, metavar="N", help="most items of a category")
+    parser.add_argument("--new-items", type=int, metavar="N", help="places for unclicked items")
+    parser.add_argument("--cursor", help="'' for a first page, or the last answer's `next`")
     parser.add_argument("--json", action="store_true", help="print JSON, not a table")
 
 
 def run(args: argparse.Namespace, settings: Settings) -> None:
+    from alsobuy.recommend.request import Request, attributes_of
     from alsobuy.stream.embedded.shop import Shop
 
-    fields = {name: value for name in _FIELDS if (value := getattr(args, name)) is not None}
+    flags = {name: getattr(args, name) for name in Request.__struct_fields__}
+    fields = {name: value for name, value in flags.items() if value is not None}
+    if args.attributes:
+        fields["attributes"] = attributes_of(args.attributes)
     if args.requests and fields:
         raise InputError("with --requests, each request's fields go in its line, not in flags")
     with Shop(args.state, settings, read_only=True) as shop:
@@ -43,15 +56,22 @@ def run(args: argparse.Namespace, settings: Settings) -> None:
                 sys.stdout.buffer.write(msgspec.json.encode(shop.recommend(request)) + b"\n")
         else:
             answer = shop.recommend(**fields)
-            print(msgspec.json.encode(answer).decode() if args.json else table(answer))
+            print(
+                msgspec.json.encode(answer).decode() if args.json else table(answer, shop.catalog)
+            )
 
 
-def table(answer: "Answer") -> str:
-    width = max((len(entry.item) for entry in answer.items), default=0)
+def table(answer: "Answer", catalog: "Catalog") -> str:
+    ids = [entry.item for entry in answer.items]
+    titles = [catalog.title(item) for item in ids]
+    columns = [ids] if titles == ids else [ids, titles]
+    padded = [[text.ljust(max(map(len, column))) for text in column] for column in columns]
     lines = [
-        f"{place:3}  {entry.item:{width}}  {entry.score:.4f}  {entry.reason}"
-        for place, entry in enumerate(answer.items, 1)
+        "  ".join([f"{place:3}", *names, f"{entry.score:.4f}", entry.reason])
+        for place, (entry, *names) in enumerate(zip(answer.items, *padded, strict=True), 1)
     ]
+    if answer.next:
+        lines.append(f"Next page: --cursor {answer.next}")
     if answer.fallback:
         lines.append("This is a fallback: nothing is known yet that follows from the request.")
     # An id may hold escape codes, which a terminal would obey.

@@ -18,6 +18,7 @@ RANGE = {
     "Desk": "Keyboard 95, Mouse 42, Desk mat 23, Desk lamp 52, Monitor stand 38, Notebook 7",
     "Painting": "Easel 75, Canvas 14, Paint set 36, Brush set 19, Palette 8, Sketchbook 12",
 }
+_ICONS = dict(zip(RANGE, "☕🥧⛺🚲👟🌱💻🎨", strict=True))
 FINISHES = {"Classic": 1.0, "Compact": 0.8, "Pro": 1.6}
 
 
@@ -33,7 +34,7 @@ def shelf(category: str, finish: str) -> list[Product]:
                 title=title,
                 categories=[category],
                 price=round(int(price) * FINISHES[finish]) - 0.01,
-                attributes={"finish": finish},
+                attributes={"finish": finish, "icon": _ICONS[category]},
             )
         )
     return found

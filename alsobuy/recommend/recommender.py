@@ -1,21 +1,34 @@
-"""RECOMMEND: from a request and a shopper's history to an answer. It changes nothing."""
+"""RECOMMEND: from a request and a shopper's history to an answer. It changes nothing.
 
+A list is made in this order, and each step sees only eligible items:
+1. what the recipe ranks; or, if nothing follows from the context, its last item's category
+2. a few new items from that category
+3. trending items, other known items, and then other new ones, as far as the list is short
+"""
+
+from operator import attrgetter
 from typing import Protocol
 
 import numpy as np
 
 from alsobuy.compiled import Array
+from alsobuy.events.batch import key_of, keys_of
 from alsobuy.models.model import Model
 from alsobuy.recommend.candidates import TRENDING
+from alsobuy.recommend.catalog import Catalog
 from alsobuy.recommend.context import question_of
+from alsobuy.recommend.eligibility import Eligibility, Eligible, filter_of
+from alsobuy.recommend.listing import SPARE, Listing
+from alsobuy.recommend.paging import cursor_after, shown_before
 from alsobuy.recommend.paper import PaperRecipe
 from alsobuy.recommend.ranking import PICK, DefaultRecipe, Question
-from alsobuy.recommend.reasons import REASONS
+from alsobuy.recommend.reasons import NEW, NEW_IN, REASONS, Wording
 from alsobuy.recommend.request import Answer, Entry, Request
-from alsobuy.recommend.trending import filled
 from alsobuy.settings import Settings
 
-_ALLOW_ALL = np.zeros(0, bool)
+_FILLERS = {REASONS[TRENDING], NEW}
+_NO_ROWS = np.empty(0, np.int32)
+_MOST_CATEGORIES = 8  # of one item, that are searched for others like it
 
 
 class ModelSource(Protocol):
@@ -24,34 +37,115 @@ class ModelSource(Protocol):
 
 
 class Recommender:
-    def __init__(self, source: ModelSource, settings: Settings) -> None:
+    """A change to `catalog` holds from the next answer on."""
+
+    def __init__(
+        self, source: ModelSource, settings: Settings, catalog: Catalog | None = None
+    ) -> None:
+        self.catalog = Catalog() if catalog is None else catalog
         self._source, self._settings = source, settings
         self._timeout = int(settings.session_timeout * 1000)
-        self._recipe: tuple[Model, DefaultRecipe | PaperRecipe] | None = None
+        self._follow(Model("", {}))
 
     def answer(self, request: Request, history: Array, now: int) -> Answer:
         model = self._source.model
-        if not model.size:
-            return Answer([], True, model.name, now)
-        question = question_of(request, history, now, self._timeout, model, _ALLOW_ALL)
-        picks = filled(self._pick(model, question), question, model).tolist()
-        entries = [
-            Entry(
-                model.item(row),
-                round(score, 6),
-                REASONS[source] if origin < 0 else REASONS[source].format(model.item(origin)),
-            )
-            for row, score, source, origin in picks
-        ]
-        fallback = question.kind != "trending" and all(pick[2] == TRENDING for pick in picks)
-        return Answer(entries, fallback, model.name, now)
-
-    def _pick(self, model: Model, question: Question) -> Array:
+        if model is not self._model:
+            self._follow(model)
+        eligible = self._eligibility.under(filter_of(request))
+        question = self._question(request, history, now, eligible.allowed)
+        entries = self._ranked(question, SPARE if request.per_category else 0)
+        fallback = _only_fillers(entries)
+        if fallback or len(entries) < request.k or request.per_category or len(eligible.new):
+            entries = self._completed(entries, request, history, question, eligible)
+            fallback = _only_fillers(entries)
         if question.kind == "trending":
-            return np.empty(0, PICK)
-        if self._recipe is None or self._recipe[0] is not model:
-            if "ranker" in model.arrays:
-                self._recipe = model, DefaultRecipe(model, self._timeout)
-            else:
-                self._recipe = model, PaperRecipe(model, self._settings)
-        return self._recipe[1].pick(question)
+            fallback = not model.size
+        cursor = request.cursor
+        if cursor is not None:
+            cursor = cursor_after(cursor, entries) if len(entries) == request.k else None
+        return Answer(entries, fallback, model.name, now, cursor)
+
+    def _follow(self, model: Model) -> None:
+        self._model, self._wording = model, Wording(model, self.catalog)
+        self._eligibility = Eligibility(model, self.catalog, self._settings.ignore_items)
+        self._recipe: DefaultRecipe | PaperRecipe | None = None
+        if "ranker" in model.arrays:
+            self._recipe = DefaultRecipe(model, self._timeout)
+        elif model.arrays:
+            self._recipe = PaperRecipe(model, self._settings)
+
+    def _question(self, request: Request, history: Array, now: int, allowed: Array) -> Question:
+        model = self._model
+        if not model.size:
+            return Question(request.wanted, history, now, request.k, _NO_ROWS, allowed)
+        question = question_of(request, history, now, self._timeout, model, allowed)
+        if request.exclude_items or request.cursor:
+            barred = np.concatenate([question.barred, model.rows(_left_out(request))])
+            question = question._replace(barred=np.sort(barred))
+        return question
+
+    def _ranked(self, question: Question, spare: int) -> list[Entry]:
+        picks = np.empty(0, PICK)
+        if self._recipe and question.kind != "trending" and self._model.size:
+            picks = self._recipe.pick(
+                question._replace(k=question.k + spare) if spare else question
+            )
+        return self._wording.entries(picks)
+
+    def _completed(
+        self,
+        ranked: list[Entry],
+        request: Request,
+        history: Array,
+        question: Question,
+        eligible: Eligible,
+    ) -> list[Entry]:
+        listing = Listing(self._model, self._wording, eligible, question, request.per_category)
+        last, categories = self._last_item(request, history)
+        new = {name: places for name in categories if len(places := eligible.new_in(name))}
+        places = request.k // 10 if request.new_items is None else request.new_items
+        places = min(places, sum(map(len, new.values())))
+        unwanted = _known_to(request, history) if len(eligible.new) else set()
+
+        if categories and _only_fillers(ranked):
+            ranked, room = [], request.k
+            for category in categories:
+                listing.add_popular(category, spare=places)
+        else:
+            ranked, room = listing.add(ranked, spare=places), places
+        for category, members in new.items() if request.new_items != 0 else ():
+            # Each item leads to other new ones, so that all of them get shown somewhere.
+            first, before = last % len(members), listing.missing
+            turned = np.concatenate([members[first:], members[:first]])
+            listing.add_new(turned, NEW_IN.format(category), unwanted, room)
+            room -= before - listing.missing
+        listing.add(ranked)
+        listing.add_popular()
+        if listing.missing and request.new_items != 0:
+            listing.add_new(eligible.new, NEW, unwanted, request.k)
+        return sorted(listing.entries, key=attrgetter("score"), reverse=True)
+
+    def _last_item(self, request: Request, history: Array) -> tuple[int, list[str]]:
+        """Its key and categories. What goes with a cart is rarely of the same category."""
+        items = request.items
+        if request.wanted in ("trending", "together") or not (items or len(history)):
+            return 0, []
+        key = key_of(items[-1]) if items else int(history["item"][-1])
+        product = self.catalog.by_key(key)
+        return key, product.categories[:_MOST_CATEGORIES] if product else []
+
+
+def _only_fillers(entries: list[Entry]) -> bool:
+    return all(entry.reason in _FILLERS for entry in entries)
+
+
+def _left_out(request: Request) -> Array:
+    return np.concatenate([keys_of(map(str, request.exclude_items)), shown_before(request.cursor)])
+
+
+def _known_to(request: Request, history: Array) -> set[int]:
+    """Keys of the items that are not new to this shopper, or that the request leaves out."""
+    known = {*history["item"].tolist(), *map(key_of, request.items)}
+    if request.exclude_items or request.cursor:
+        known.update(_left_out(request).tolist())
+    return known

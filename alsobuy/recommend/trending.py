@@ -33,9 +33,8 @@ def filled(picks: Array, question: Question, model: Model) -> Array:
 
 
 def _most_popular(model: Model, allowed: Array, taken: Array, count: int) -> Array:
-    traits = model["traits"][: model.size]
-    eligible = traits[:, EVENTS] > 0
-    if len(allowed):
-        eligible &= allowed[: model.size]
+    eligible = allowed[: model.size].copy() if len(allowed) else np.ones(model.size, bool)
     eligible[taken] = False
-    return best(np.where(eligible, traits[:, STEADY_HEAT], -np.inf), count, -np.inf)
+    rows, traits = np.flatnonzero(eligible), model["traits"]
+    heats = np.where(traits[rows, EVENTS] > 0, traits[rows, STEADY_HEAT], -np.inf)
+    return rows[best(heats, count, -np.inf)]

@@ -1,8 +1,36 @@
 """The HTTP server."""
 
 from dataclasses import dataclass
+from typing import Annotated
+
+from msgspec import Meta
+
+from alsobuy.settings.declare import setting
 
 
 @dataclass(frozen=True, kw_only=True)
 class ServingSettings:
     """The HTTP server."""
+
+    host: Annotated[str, Meta(min_length=1)] = setting(
+        "127.0.0.1", "Address to listen on. Any but loopback needs API keys."
+    )
+    port: Annotated[int, Meta(ge=0, le=65535)] = setting(
+        8080, "Port of the API and the dashboard; 0 takes a free one."
+    )
+    keys_file: str = setting(
+        "", "JSON file of read, write and admin keys. If it is missing, it is made with new ones."
+    )
+    read_keys: tuple[str, ...] = setting((), "API keys that may ask for lists.", secret=True)
+    write_keys: tuple[str, ...] = setting(
+        (), "API keys that may send events and catalogue records.", secret=True
+    )
+    admin_keys: tuple[str, ...] = setting(
+        (), "API keys that may do all, including reading and deleting shoppers.", secret=True
+    )
+    max_body_bytes: Annotated[int, Meta(ge=1024, le=2**30)] = setting(
+        4 * 2**20, "Largest request body."
+    )
+    max_batch: Annotated[int, Meta(ge=1, le=10**6)] = setting(
+        10_000, "Most events, catalogue records or rating requests in one body."
+    )

@@ -1,10 +1,12 @@
 """The whole recommender in one process, with no broker. This is the Python API."""
 
+import logging
 import os
 import time
 from collections.abc import Iterable, Mapping, Sequence
 from contextlib import ExitStack
 from functools import cached_property, partial
+from itertools import compress
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
 
@@ -13,18 +15,24 @@ import msgspec
 from alsobuy.compiled import Array
 from alsobuy.errors import InputError, StateError
 from alsobuy.events.batch import Events, keys_of
+from alsobuy.events.catalog import Product, decode_product, read_catalog
 from alsobuy.events.decoder import Decoder
 from alsobuy.models.export import keyed_vectors
 from alsobuy.models.versions import ModelReader
-from alsobuy.recommend.ratings import Prediction, predict
+from alsobuy.recommend.catalog import Catalog
+from alsobuy.recommend.ratings import Prediction
 from alsobuy.recommend.recommender import Recommender
-from alsobuy.recommend.request import Answer, Request
+from alsobuy.recommend.request import Answer, Id, Request
 from alsobuy.sessions.clock import Clock
 from alsobuy.sessions.journal import Steps
 from alsobuy.sessions.rows import NO_EVENTS, history
 from alsobuy.sessions.sessionizer import Sessionizer
 from alsobuy.sessions.store import ShopperStore
 from alsobuy.settings import Settings
+from alsobuy.stream.embedded.products import store_products, stored_products
+from alsobuy.stream.embedded.rejects import Rejects
+from alsobuy.stream.erasure import deleted, erasure_of, predict_undeleted
+from alsobuy.stream.profile import Profile, profile_of, shopper_key
 from alsobuy.stream.state import StateFolder
 
 if TYPE_CHECKING:
@@ -33,6 +41,7 @@ if TYPE_CHECKING:
     from alsobuy.stream.embedded.learner import Learner
     from alsobuy.stream.embedded.replay import Replayed
 
+log = logging.getLogger(__name__)
 PathLike = str | os.PathLike[str]
 
 
@@ -61,7 +70,8 @@ class Shop:
             self.sessions = Sessionizer(store, self.settings)
             self.versions = ModelReader(self.state.models)
             self.versions.refresh()
-            self.recommender = Recommender(self.versions, self.settings)
+            self.catalog, self.rejects = Catalog(stored_products(store)), Rejects(self.state.path)
+            self.recommender = Recommender(self.versions, self.settings, self.catalog)
             if not read_only:
                 opened.callback(self.learner.close)
             self._opened = opened.pop_all()
@@ -78,8 +88,7 @@ class Shop:
 
     @cached_property
     def learner(self) -> "Learner":
-        if self._read_only:
-            raise StateError(f"{self.state.path} was opened with read_only=True")
+        self._must_write()
         from alsobuy.stream.embedded.learner import Learner
 
         return Learner(self.state, self.sessions.store)
@@ -95,7 +104,11 @@ class Shop:
         The model has them after the next `update`.
         """
         change = self.sessions.step(events, clock=clock)
-        self.sessions.commit(change, self.learner.entry(change.steps))
+        entry = self.learner.entry(change.steps)
+        if change.steps.deleted:
+            # Before the commit, so that no crash leaves a deletion done by half.
+            self.rejects.forget(shopper for shopper, _ in change.steps.deleted)
+        self.sessions.commit(change, entry)
         self.learner.learn(change.steps)
         return change.steps
 
@@ -106,13 +119,34 @@ class Shop:
         self.ingest(decoded.events)
         return decoded.rejected
 
+    def put_products(self, products: Iterable[Product | Mapping[str, Any]]) -> None:
+        """Store catalogue records, all or none. Each replaces its item's earlier record, at once."""
+        self._must_write()
+        records = [
+            each if isinstance(each, Product) else decode_product(msgspec.json.encode(each))
+            for each in products
+        ]
+        store_products(self.sessions.store, records)
+        self.catalog.put(records)
+
+    def load_catalog(self, path: PathLike) -> int:
+        """`put_products` from a file. Returns how many were read."""
+        products, rejected = read_catalog(Path(path))
+        self.put_products(products)
+        if rejected:
+            self.rejects.append(rejected)
+            log.warning(
+                "%d records could not be read: %s says why", len(rejected), self.rejects.path
+            )
+        return len(products)
+
     def replay(self, logs: PathLike | Sequence[PathLike], *, progress: bool = False) -> "Replayed":
         """Learn from log files. Events that the state already holds are passed over."""
         from alsobuy.events.log import read_log
         from alsobuy.stream.embedded.replay import replay
 
-        with read_log(_paths(logs), self.settings) as log:
-            return replay(self, log, progress=progress)
+        with read_log(_paths(logs), self.settings) as events:
+            return replay(self, events, progress=progress)
 
     def idle(self, seconds: float) -> None:
         """Let time pass with no event, so that sessions close and old shoppers expire."""
@@ -132,6 +166,19 @@ class Shop:
             return NO_EVENTS
         return history(self.sessions.store.get(self.sessions.account(shopper)))
 
+    def shopper(self, user: Id | None = None, *, anonymous_id: Id | None = None) -> Profile:
+        """What is stored about an account or a visitor."""
+        return self.profile(shopper_key(user, anonymous_id))
+
+    def profile(self, shopper: str) -> Profile:
+        row = self.sessions.store.get(shopper)
+        return profile_of(row, self.versions.model, self.catalog, self.settings)
+
+    def delete_shopper(self, user: Id | None = None, *, anonymous_id: Id | None = None) -> None:
+        """Erase a shopper for good, and with an account the visitors who logged in to it."""
+        shopper = shopper_key(user, anonymous_id)
+        self.ingest(erasure_of(shopper, self.profile(shopper)))
+
     def recommend(self, request: Request | None = None, /, **fields: Any) -> Answer:
         """Takes a `Request`, or its fields: `shop.recommend(user="u1", k=5)`."""
         if request is None:
@@ -146,9 +193,12 @@ class Shop:
         from alsobuy.events.log import read_log
         from alsobuy.stream.embedded.replay import keep_rejected
 
-        with read_log(_paths(logs), self.settings) as log:
-            shoppers, items, ratings = log.ratings()
-            keep_rejected(self.state.path, log)
+        with read_log(_paths(logs), self.settings) as events:
+            shoppers, items, ratings = events.ratings()
+            keep_rejected(self.state.path, events)
+        kept = ~deleted(self.sessions.store, shoppers)
+        shoppers, items = list(compress(shoppers, kept)), list(compress(items, kept))
+        ratings = ratings[kept]
         if not shoppers:
             raise InputError("there are no ratings to fit. Each needs a user, item and rating")
         fit = self.learner.trainer.ratings.fit
@@ -158,11 +208,15 @@ class Shop:
         return len(ratings)
 
     def predict_ratings(self, users: Sequence[str], items: Sequence[str]) -> list[Prediction]:
-        return predict(self.versions.ratings, users, items)
+        return predict_undeleted(self.versions, self.sessions.store, users, items)
 
     def vectors(self) -> "KeyedVectors":
         """The served item vectors, of unit length, by item id."""
         return keyed_vectors(self.versions.model, self.settings.size)
+
+    def _must_write(self) -> None:
+        if self._read_only:
+            raise StateError(f"{self.state.path} was opened with read_only=True")
 
 
 def _paths(logs: PathLike | Sequence[PathLike]) -> list[Path]:

@@ -1,0 +1,39 @@
+"""Run a generated shop with live traffic and the dashboard. Nothing is kept afterwards."""
+
+import argparse
+import logging
+from tempfile import TemporaryDirectory
+from typing import Any
+
+from alsobuy.cli.recommend import table
+from alsobuy.settings import ServingSettings, Settings
+
+GROUPS = (ServingSettings,)
+log = logging.getLogger(__name__)
+
+_EXAMPLES: dict[str, dict[str, Any]] = {
+    "Similar to the classic tent": {"item": "classic-tent"},
+    "Bought with the pro espresso machine": {"item": "pro-espresso-machine", "kind": "together"},
+    "For shopper-7, leaving out what they have seen": {"user": "shopper-7", "exclude": "seen"},
+    "Trending under 30, one from each category": {
+        "kind": "trending",
+        "max_price": 30,
+        "per_category": 1,
+    },
+}
+
+
+def configure(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--print", action="store_true", help="print a few lists and exit")
+
+
+def run(args: argparse.Namespace, settings: Settings) -> None:
+    from alsobuy.demo import Traffic
+    from alsobuy.demo.stocking import stock
+    from alsobuy.stream.embedded.shop import Shop
+
+    log.info("Learning from a month of generated visits. A first start also compiles.")
+    with TemporaryDirectory(prefix="alsobuy-demo-") as folder, Shop(folder, settings) as shop:
+        stock(shop, Traffic())
+        for heading, fields in _EXAMPLES.items():
+            print(f"{heading}\n{table(shop.recommend(k=5, **fields), shop.catalog)}\n")

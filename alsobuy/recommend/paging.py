@@ -1,0 +1,35 @@
+"""A page cursor: the keys of the items shown so far, so that no later page repeats one.
+
+It holds no position and the server keeps nothing, so it works on any replica and any version.
+"""
+
+import base64
+from collections.abc import Sequence
+
+import numpy as np
+
+from alsobuy.compiled import Array
+from alsobuy.events.batch import keys_of
+from alsobuy.recommend.request import MOST_ITEMS, Entry, RequestError
+
+_FORMAT = b"\x01"
+
+
+def shown_before(cursor: str | None) -> Array:
+    if not cursor:
+        return np.empty(0, "<u8")
+    try:
+        packed = base64.b64decode(cursor + "=" * (-len(cursor) % 4), "-_", validate=True)
+    except ValueError:
+        packed = b""
+    if packed[:1] != _FORMAT or len(packed) % 8 != 1:
+        raise RequestError("`cursor` must be empty, or the `next` of an earlier answer")
+    return np.frombuffer(packed[1:], "<u8")
+
+
+def cursor_after(cursor: str, page: Sequence[Entry]) -> str | None:
+    """None once the pages hold as many items as one answer may."""
+    keys = np.concatenate([shown_before(cursor), keys_of([entry.item for entry in page])])
+    if len(keys) >= MOST_ITEMS:
+        return None
+    return base64.urlsafe_b64encode(_FORMAT + keys.astype("<u8").tobytes()).rstrip(b"=").decode()

@@ -1,0 +1,47 @@
+"""Deleting a shopper, and keeping an older model version or file from bringing them back."""
+
+import time
+from collections.abc import Sequence
+
+import numpy as np
+
+from alsobuy.compiled import Array
+from alsobuy.events.batch import DELETE, RATING, USER, Events
+from alsobuy.models.versions import ModelReader
+from alsobuy.recommend.ratings import Prediction, predict
+from alsobuy.sessions.draft import ledger_key
+from alsobuy.sessions.rows import history
+from alsobuy.sessions.store import ShopperStore
+from alsobuy.stream.profile import Profile
+
+_NOBODY = ""  # no event can have an empty user
+
+
+def erasure_of(shopper: str, profile: Profile) -> Events:
+    """The event that deletes all up to now, and also what a fast clock has dated later."""
+    latest = [session[-1].ts for session in profile.sessions]
+    return Events.of([shopper], [""], DELETE, max([time.time_ns() // 10**6, *latest]))
+
+
+def deleted(store: ShopperStore, shoppers: Sequence[str]) -> Array:
+    """A flag for each key: whether that shopper has ever been deleted."""
+    if not store.has_deletions():
+        return np.zeros(len(shoppers), bool)
+    distinct = list(set(shoppers))
+    floors = dict(zip(distinct, store.get_many(list(map(ledger_key, distinct))), strict=True))
+    return np.array([floors[shopper] is not None for shopper in shoppers], bool)
+
+
+def predict_undeleted(
+    reader: ModelReader, store: ShopperStore, users: Sequence[str], items: Sequence[str]
+) -> list[Prediction]:
+    """A version from before a deletion still has that shopper's vector, which must not be used.
+
+    So they are a stranger, unless they have rated since and the newest version is served.
+    """
+    asked = [str(user) for user in users]
+    for n in np.flatnonzero(deleted(store, [USER + user for user in asked])).tolist():
+        rated = (history(store.get(USER + asked[n]))["kind"] == RATING).any()
+        if not rated or reader.versions.pinned():
+            asked[n] = _NOBODY
+    return predict(reader.ratings, asked, items)

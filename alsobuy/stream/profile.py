@@ -1,0 +1,52 @@
+"""What is stored about one shopper, in a form that a person can read."""
+
+import msgspec
+
+from alsobuy.errors import InputError
+from alsobuy.events.batch import KINDS, RATING, USER
+from alsobuy.models.model import Model
+from alsobuy.recommend.catalog import Catalog
+from alsobuy.recommend.eligibility import rows_of
+from alsobuy.recommend.request import Id, Request
+from alsobuy.sessions.rows import Row, split_sessions
+from alsobuy.settings import Settings
+
+
+class StoredEvent(msgspec.Struct, omit_defaults=True):
+    """`item` is null until the model or the catalogue has it, since a row holds only its hash."""
+
+    item: str | None
+    type: str
+    ts: int
+    rating: float | None = None
+
+
+class Profile(msgspec.Struct):
+    """`linked` is an account's anonymous ids, or the accounts that a visitor has logged in to."""
+
+    sessions: list[list[StoredEvent]]
+    linked: list[str]
+
+
+def shopper_key(user: Id | None, anonymous_id: Id | None) -> str:
+    key = Request(user, anonymous_id).shopper
+    if key is None or len(key) == len(USER) or None not in (user, anonymous_id):
+        raise InputError("name one shopper, by `user` or by `anonymous_id`")
+    return key
+
+
+def profile_of(packed: bytes | None, model: Model, catalog: Catalog, settings: Settings) -> Profile:
+    """`packed` is the shopper's row, from the store."""
+    row = Row() if packed is None else Row.unpack(packed)
+    keys = row.events["item"]
+    items = {key: product.item for key in keys.tolist() if (product := catalog.by_key(key))}
+    found = zip(keys.tolist(), rows_of(model, keys).tolist(), strict=True)
+    items |= {key: model.item(number) for key, number in found if number >= 0}
+    sessions = [
+        [
+            StoredEvent(items.get(key), KINDS[kind], ts, rating if kind == RATING else None)
+            for key, kind, ts, rating in session[["item", "kind", "ts", "rating"]].tolist()
+        ]
+        for session in split_sessions(row.events, int(settings.session_timeout * 1000))
+    ]
+    return Profile(sessions, sorted({link.other[len(USER) :] for link in row.links}))
