@@ -29,11 +29,13 @@ LAPS_PER_CHECK, LEAST_GAIN, FEWEST_LAPS, MOST_LAPS = 5, 5e-4, 20, 100
 DRAW_COST = 32
 ROW_WORK = 192  # earned by a new rating for its shopper, and again for its item
 LAP_WORK = 96  # earned by a new rating for the lap
+# A small store changes fast and is cheap to go round, so below this size a rating earns more.
+SMALL_STORE, MOST_BOOST = 300_000, 16
 MOST_DRAWS = 8  # of one row for one batch
 
 # Variances of standardised ratings, assumed until the data say otherwise, and how many rows
 # that assumption counts for.
-BIAS_VARIANCE, OWN_VARIANCE, TRACE_VARIANCE, NOISE_VARIANCE = 0.15, 0.02, 0.01, 0.6
+BIAS_VARIANCE, OWN_VARIANCE, TRACE_VARIANCE, NOISE_VARIANCE = 0.2, 0.03, 0.01, 0.6
 ASSUMED_ROWS = 30
 
 
@@ -102,7 +104,8 @@ class Factors:
         for turn in range(MOST_DRAWS):
             for side, (rows, draws) in enumerate(turns):
                 self._draw(store, store.values, side, rows[draws > turn])
-        self._state.work += LAP_WORK * len(changed)
+        boost = min(max(SMALL_STORE / len(store), 1), MOST_BOOST)
+        self._state.work += LAP_WORK * boost * len(changed)
         while self._state.work > 0:
             self._state.work -= self._advance(store, store.values, self._state.work)
 
@@ -136,7 +139,7 @@ class Factors:
         rows, fresh = np.unique(touched, return_counts=True)
         table, counts = self.tables[side], store.rosters[side].counts[rows]
         # Earlier draws knew nothing of the fresh ratings, so they count for less.
-        table[rows, AGE] *= np.maximum(1 - fresh / counts, 0) ** 4
+        table[rows, AGE] *= np.maximum(1 - fresh / counts, 0) ** 6
         draws, table[rows, CREDIT] = np.divmod(
             table[rows, CREDIT] + ROW_WORK * fresh, counts + DRAW_COST
         )

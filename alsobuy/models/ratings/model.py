@@ -61,6 +61,7 @@ class RatingModel:
             raise InputError("there are no ratings to fit. Each needs a user, item and rating")
         if len(self) > self._capacity:
             self._store, _ = self._store.only(self._newest())
+        self._see_store()
         if recipe == "paper":
             self._recipe = Network.fitted(self._store, self.scale)
         else:
@@ -71,7 +72,7 @@ class RatingModel:
         """Update from a stream. Of a pair's ratings, the one with the latest `ts` counts."""
         changed = self._add(shoppers, items, ratings, ts)
         if len(changed):
-            self._recipe.learn(self._store, changed)
+            self._recipe.learn(self._store, np.unique(changed))
         if len(self) > self._capacity:
             self._keep(self._newest())
 
@@ -124,8 +125,13 @@ class RatingModel:
             log.warning("left out %d ratings that are outside the scale", (~usable).sum())
         ratings = ratings[usable]
         self._seen[:] = ratings.min(initial=self._seen[0]), ratings.max(initial=self._seen[1])
-        keys = (np.asarray(side, np.uint64)[usable] for side in (shoppers, items))
-        return self._store.add(next(keys), next(keys), ratings, np.asarray(ts, np.int64)[usable])
+        shoppers, items = (np.asarray(keys, np.uint64)[usable] for keys in (shoppers, items))
+        return self._store.add(shoppers, items, ratings, np.asarray(ts, np.int64)[usable])
+
+    def _see_store(self) -> None:
+        """Take the scale from the ratings held, so that one that has gone no longer widens it."""
+        values = self._store.values
+        self._seen[:] = values.min(initial=np.inf), values.max(initial=-np.inf)
 
     def _newest(self) -> Array:
         """Which ratings stay. Dropping a tenth at a time spreads the cost of re-indexing."""
@@ -136,8 +142,9 @@ class RatingModel:
     def _keep(self, kept: Array) -> None:
         before = self._store.rosters
         self._store, survivors = self._store.only(kept)
+        self._see_store()
         if not len(self):
-            self._recipe, self._seen[:] = Factors(), (np.inf, -np.inf)
+            self._recipe = Factors()
             return
         self._set_tables([self._recipe.tables[side][survivors[side]] for side in SIDES])
         bereft = [
@@ -148,5 +155,5 @@ class RatingModel:
 
     def _set_tables(self, tables: list[Array]) -> None:
         for side, table in enumerate(tables):
-            self._recipe.tables[side] = with_room(np.zeros_like(table[:0], subok=False), len(table))
+            self._recipe.tables[side] = with_room(np.array(table[:0]), len(table))
             self._recipe.tables[side][:] = table

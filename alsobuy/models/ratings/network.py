@@ -20,12 +20,13 @@ log = logging.getLogger(__name__)
 SIZE, UNITS = 24, 40  # as published
 
 # The paper gives none of these. They were chosen on validation rows.
-L2 = 0.02  # beside the sum of all squared errors, each as a share of the top rating
-BATCH = 300_000
-ITERATIONS = 20  # of L-BFGS on one batch
-PATIENCE, MOST_BATCHES = 3, 60
-INITIAL = 0.03
+L2 = 0.2  # beside the sum of all squared errors, each as a share of the top rating
+BATCH = 500_000  # ratings; L-BFGS overfits a small batch within a few iterations
+ITERATIONS = 10  # of L-BFGS on one batch
+PATIENCE, MOST_BATCHES = 3, 40  # batches
+INITIAL = 0.03  # the deviation of a vector's first values
 
+_DAMPING = 20  # ratings; keeps the steps of a rarely rated row short
 _ASSUMED_RATINGS = 4  # in a stream, a new row starts as the average one with this much weight
 
 
@@ -157,13 +158,14 @@ def _train(store: RatingStore, targets: Array) -> Weights:
     held = store.validation_positions()
     training = np.delete(np.arange(len(store)), held)
     least, idle = np.inf, 0
-    for _ in range(MOST_BATCHES):
+    for turn in range(1, MOST_BATCHES + 1):
         batch = np.sort(chance.choice(training, min(BATCH, len(training)), replace=False))
         weights = _improve(weights, store.pairs[batch], targets[batch], len(batch) / len(training))
         head = Head(np.array([0.0, 1.0]), weights.hidden, weights.output)
         error = rmse(head.rate(*(weights[n][store.pairs[held, n]] for n in SIDES)), targets[held])
-        log.debug("validation error %.5f of the top rating", error)
         least, best, idle = (error, weights, 0) if error < least else (least, best, idle + 1)
+        if turn % 10 == 0:
+            log.info("trained on %d of at most %d batches", turn, MOST_BATCHES)
         if idle == PATIENCE:
             break
     return best
@@ -174,18 +176,11 @@ def _improve(weights: Weights, pairs: Array, targets: Array, share: float) -> We
     from scipy.optimize import minimize
 
     loss = Loss(weights, pairs, targets, L2 * share)
-    # L-BFGS works in units that even out the curvature: a layer's weight is in every rating,
-    # and a vector in only its own.
-    counts = [np.bincount(pairs[:, n], minlength=len(weights[n])) for n in SIDES]
-    units = (
-        Weights(
-            np.repeat(counts[0] + OFFSET, SIZE),
-            np.repeat(counts[1] + OFFSET, SIZE),
-            np.full(weights.hidden.size, len(pairs) * DENSE),
-            np.full(weights.output.size, len(pairs) * DENSE),
-        ).flat()
-        ** -0.5
-    )
+    # L-BFGS works in units that even out the curvature: a layer's weight is in every rating of
+    # the batch, and a vector only in its own.
+    uses = [np.bincount(pairs[:, n], minlength=len(weights[n])).repeat(SIZE) for n in SIDES]
+    uses.append(np.full(weights.hidden.size + weights.output.size, len(pairs)))
+    units = (np.concatenate(uses) + _DAMPING) ** -0.5
 
     def scaled(point: Array) -> tuple[float, Array]:
         value, gradient = loss(weights.like((point * units).astype(np.float32)))
@@ -194,6 +189,3 @@ def _improve(weights: Weights, pairs: Array, targets: Array, share: float) -> We
     options = {"maxiter": ITERATIONS, "maxcor": 5}
     found = minimize(scaled, weights.flat() / units, jac=True, method="L-BFGS-B", options=options)
     return weights.like((found.x * units).astype(np.float32))
-
-
-OFFSET, DENSE = 20, 1.0
