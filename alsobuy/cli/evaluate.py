@@ -1,0 +1,151 @@
+"""Replay a log through the serving code, and compare its lists with those of baselines."""
+
+import argparse
+import logging
+from collections.abc import Callable
+from datetime import datetime
+from pathlib import Path
+from typing import TYPE_CHECKING
+from zoneinfo import ZoneInfo
+
+import msgspec
+
+from alsobuy.recommend.request import MOST_ITEMS
+from alsobuy.settings import ModelSettings, RatingSettings, ReadingSettings, Settings
+
+if TYPE_CHECKING:
+    from alsobuy.evaluation.timeline import Timeline
+    from alsobuy.events.catalog import Product
+    from alsobuy.events.log import Log
+
+GROUPS = (ReadingSettings, ModelSettings, RatingSettings)
+log = logging.getLogger(__name__)
+
+
+def configure(parser: argparse.ArgumentParser) -> None:
+    add_exam(parser, "alsobuy-evaluation")
+    parser.add_argument("--catalog", type=Path, metavar="FILE", help="titles for the report")
+    parser.add_argument(
+        "--all", action="store_true", help="add the slow methods: every recipe, and gensim's fits"
+    )
+
+
+def add_exam(parser: argparse.ArgumentParser, out: str) -> None:
+    """The arguments that `tune` takes too."""
+    parser.add_argument("logs", type=Path, nargs="+", metavar="LOG", help="a file, a folder or -")
+    parser.add_argument(
+        "--test-from",
+        type=_date,
+        metavar="DATE",
+        help="when the test period starts, in ISO 8601 (in --time-zone unless it names one). "
+        "Default: where the last fifth of the events starts",
+    )
+    parser.add_argument(
+        "-k", "--k", type=from_one_to(MOST_ITEMS), default=20, help="list length. Default: 20"
+    )
+    parser.add_argument(
+        "--cases",
+        type=from_one_to(10**9),
+        default=10_000,
+        metavar="N",
+        help="the most cases sampled for a protocol. Default: %(default)s",
+    )
+    parser.add_argument(
+        "--out", type=Path, default=Path(out), metavar="DIR", help="for the files. Default: " + out
+    )
+    parser.add_argument("--json", action="store_true", help="print JSON, not a table")
+
+
+def from_one_to(most: int) -> Callable[[str], int]:
+    def number(text: str) -> int:
+        if not 1 <= int(text) <= most:
+            raise argparse.ArgumentTypeError(f"{text} is not between 1 and {most:,}")
+        return int(text)
+
+    return number
+
+
+def run(args: argparse.Namespace, settings: Settings) -> None:
+    from alsobuy.evaluation.cases import exam_of
+    from alsobuy.evaluation.comparison import compare
+    from alsobuy.evaluation.report.pages import comparison_page
+    from alsobuy.evaluation.wording import as_text
+    from alsobuy.events.batch import RATING
+    from alsobuy.events.log import read_log
+
+    catalogue = _catalogue(args.catalog) if args.catalog else {}
+    with read_log(args.logs, settings) as events:
+        timeline = timeline_of(events)
+        if not timeline.interest and (timeline.records["kind"] == RATING).any():
+            _evaluate_ratings(args, events, settings)
+            return
+    exam = exam_of(
+        timeline, start_of_test(timeline, args.test_from, settings), settings, args.cases
+    )
+    args.out.mkdir(parents=True, exist_ok=True)
+    comparison = compare(exam, settings, args.k, args.all)
+    report = comparison_page(name_of(args.logs), comparison, catalogue, settings)
+    deliver(args, comparison.results, as_text(comparison.results), {"report.html": report})
+
+
+def timeline_of(events: "Log") -> "Timeline":
+    from alsobuy.evaluation.timeline import Timeline
+
+    if events.rejected_count:
+        log.warning("%d rows could not be read: `alsobuy inspect` says why", events.rejected_count)
+    return Timeline.of(events)
+
+
+def start_of_test(timeline: "Timeline", given: datetime | None, settings: Settings) -> int:
+    from alsobuy.evaluation.cases import cut_of
+
+    if given is None:
+        return cut_of(timeline)
+    zoned = given.replace(tzinfo=given.tzinfo or ZoneInfo(settings.time_zone))
+    return cut_of(timeline, round(zoned.timestamp() * 1000))
+
+
+def name_of(logs: list[Path]) -> str:
+    """With its folder, as many a log is just called events.csv."""
+    first = "standard input" if str(logs[0]) == "-" else "/".join(logs[0].parts[-2:])
+    return first if len(logs) == 1 else f"{first} and {len(logs) - 1} more"
+
+
+def deliver(args: argparse.Namespace, results: object, text: str, files: dict[str, str]) -> None:
+    """The files go first, so that a reader who closes the pipe early still gets them."""
+    encoded = msgspec.json.format(msgspec.json.encode(results)).decode()
+    args.out.mkdir(parents=True, exist_ok=True)
+    for name, content in (files | {"results.json": encoded + "\n"}).items():
+        (args.out / name).write_text(content, encoding="utf-8", errors="replace")
+    print(encoded if args.json else text, flush=True)
+    log.info("Wrote %s and results.json to %s", ", ".join(files), args.out)
+
+
+def _evaluate_ratings(args: argparse.Namespace, events: "Log", settings: Settings) -> None:
+    from alsobuy.evaluation.ratings import evaluate_ratings, ratings_table
+    from alsobuy.evaluation.report.pages import ratings_page
+    from alsobuy.evaluation.results import FORMAT
+
+    if args.test_from is not None:
+        log.warning("--test-from does not apply to ratings, of which a random tenth is held out")
+    scores = evaluate_ratings(events, settings, baselines=args.all)
+    text = ratings_table(scores) + ("" if args.all else "\n\n--all adds the paper's baselines.")
+    report = ratings_page(name_of(args.logs), scores)
+    deliver(args, {"ratings": scores, "format": FORMAT}, text, {"report.html": report})
+
+
+def _catalogue(path: Path) -> dict[str, "Product"]:
+    from alsobuy.events.catalog import read_catalog
+
+    products, rejected = read_catalog(path)
+    for row in rejected[:1]:
+        log.warning("%d products could not be read. %s: %s", len(rejected), row.place, row.reason)
+    return {product.item: product for product in products}
+
+
+def _date(text: str) -> datetime:
+    try:
+        return datetime.fromisoformat(text)
+    except ValueError:
+        message = f"{text!r} is not like 2024-11-01 or 2024-11-01T09:30+01:00"
+        raise argparse.ArgumentTypeError(message) from None

@@ -1,0 +1,64 @@
+"""Search for the settings that suit a log, and write them as a file for --config.
+
+Trials are scored on the last fifth of the events before the test period, which stays unseen.
+"""
+
+import argparse
+import importlib.util
+
+from alsobuy.cli.evaluate import add_exam, deliver, from_one_to, name_of, start_of_test, timeline_of
+from alsobuy.errors import AlsobuyError
+from alsobuy.evaluation.grid import GRID
+from alsobuy.settings import ModelSettings, ReadingSettings, Settings
+
+GROUPS = (ReadingSettings, ModelSettings)
+
+
+def configure(parser: argparse.ArgumentParser) -> None:
+    add_exam(parser, "alsobuy-tuning")
+    parser.add_argument(
+        "--budget",
+        type=from_one_to(10**9),
+        default=300,
+        metavar="SECONDS",
+        help="time for the search. Default: %(default)s",
+    )
+    parser.add_argument(
+        "--trials",
+        type=from_one_to(10**6),
+        default=200,
+        metavar="N",
+        help="the most trials, if time allows. Default: %(default)s",
+    )
+    parser.add_argument(
+        "--metric",
+        choices=("ndcg", "hr", "mrr", "new_hr", "hits", "new_hits"),
+        default="ndcg",
+        help="the figure to raise; the paper's is hits. Default: %(default)s",
+    )
+    parser.add_argument(
+        "--search",
+        nargs="+",
+        choices=GRID,
+        default=list(GRID),
+        metavar="SETTING",
+        help=f"those to vary. Default: {' '.join(GRID)}",
+    )
+
+
+def run(args: argparse.Namespace, settings: Settings) -> None:
+    if not importlib.util.find_spec("optuna"):
+        raise AlsobuyError("tune needs Optuna: pip install 'alsobuy[tune]'")
+    from alsobuy.evaluation.report.pages import search_page
+    from alsobuy.evaluation.tuning import Plan, config_of, tune
+    from alsobuy.events.log import read_log
+
+    with read_log(args.logs, settings) as events:
+        timeline = timeline_of(events)
+    test_from = start_of_test(timeline, args.test_from, settings)
+    args.out.mkdir(parents=True, exist_ok=True)
+    plan = Plan(args.search, args.metric, args.budget, args.trials, args.k, args.cases)
+    search = tune(timeline, test_from, settings, plan)
+    config = config_of(search, settings)
+    files = {"alsobuy.toml": config, "report.html": search_page(name_of(args.logs), search, config)}
+    deliver(args, search, search.as_text(), files)

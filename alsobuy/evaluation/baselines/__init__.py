@@ -1,0 +1,1 @@
+"""The methods that a recipe has to beat. Each scores every item for a shopper."""

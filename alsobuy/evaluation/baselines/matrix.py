@@ -1,0 +1,89 @@
+"""The paper's two baselines, which read the matrix of who met what."""
+
+from functools import cache
+
+import numpy as np
+import polars as pl
+from scipy.sparse import csr_matrix
+from threadpoolctl import threadpool_limits
+
+from alsobuy.compiled import Array
+from alsobuy.evaluation.baselines.scorer import UNLISTED, Scorer, where_positive
+from alsobuy.evaluation.cases import Case
+from alsobuy.evaluation.timeline import Timeline
+from alsobuy.models.selection import best
+
+
+class Jaccard(Scorer):
+    """An item scores the sum of its similarities to the shopper's items.
+
+    Similarity is the shoppers that two items share, over the shoppers of either.
+    """
+
+    _NEIGHBOURS = 100
+
+    def update(self) -> None:
+        self._by_shopper = _counts(self.learned, self.settings.history_events)
+        self._by_item = self._by_shopper.T.tocsr()
+        self._shoppers = np.diff(self._by_item.indptr)
+        self._neighbours = cache(self._find_neighbours)
+
+    def scores(self, case: Case) -> Array:
+        items, similarities = zip(
+            *map(self._neighbours, np.unique(case.items).tolist()), strict=True
+        )
+        return where_positive(
+            np.bincount(np.concatenate(items), np.concatenate(similarities), self.size)
+        )
+
+    def _find_neighbours(self, item: int) -> tuple[Array, Array]:
+        if item >= len(self._shoppers):
+            return np.empty(0, np.int32), np.empty(0, np.float32)
+        shoppers = self._by_item.indices[slice(*self._by_item.indptr[item : item + 2])]
+        met = self._by_shopper[shoppers].indices
+        others, shared = np.unique(met[met != item], return_counts=True)
+        similarities = (shared / (len(shoppers) + self._shoppers[others] - shared)).astype("f4")
+        nearest = best(similarities, self._NEIGHBOURS, 0.0)
+        return others[nearest], similarities[nearest]
+
+
+class Factorisation(Scorer):
+    """Alternating least squares, by `implicit`. A shopper is solved from their current history."""
+
+    _CONFIDENCE = 5.0
+
+    def update(self) -> None:
+        from implicit.cpu.als import AlternatingLeastSquares
+
+        counts = _counts(self.learned, self.settings.history_events)
+        counts.data = self._confidence(counts.data)
+        self._known = np.unique(counts.indices)
+        # Threads of BLAS inside implicit's own make it many times slower.
+        with threadpool_limits(1, "blas"):
+            self._model = AlternatingLeastSquares(
+                64,
+                regularization=20,
+                iterations=10,
+                num_threads=self.settings.threads,
+                random_state=0,
+            )
+            self._model.fit(counts, show_progress=False)
+
+    def scores(self, case: Case) -> Array:
+        factors, scores = self._model.item_factors, np.full(self.size, UNLISTED, np.float32)
+        items, counts = np.unique(case.items[case.items < len(factors)], return_counts=True)
+        if len(items):
+            row = csr_matrix((self._confidence(counts), items, [0, len(items)]), (1, len(factors)))
+            scores[self._known] = (factors @ self._model.recalculate_user(0, row))[self._known]
+        return scores
+
+    def _confidence(self, counts: Array) -> Array:
+        confidence: Array = 1 + self._CONFIDENCE * np.log1p(counts, dtype=np.float32)
+        return confidence
+
+
+def _counts(events: Timeline, latest: int) -> csr_matrix:
+    """Shoppers by items, as far as these events go. Only a shopper's `latest` events count."""
+    pairs = pl.DataFrame({"shopper": events.shoppers, "item": events.items})
+    pairs = pairs.filter(pl.col("item").cum_count(reverse=True).over("shopper") <= latest)
+    return csr_matrix((np.ones(len(pairs), np.float32), [column.to_numpy() for column in pairs]))

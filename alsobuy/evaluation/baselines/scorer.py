@@ -1,0 +1,47 @@
+"""What all baselines share: learning in order, and turning scores into lists."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+
+import numpy as np
+
+from alsobuy.compiled import Array
+from alsobuy.evaluation.cases import Case
+from alsobuy.evaluation.protocols import Lists, Pace
+from alsobuy.evaluation.timeline import Timeline
+from alsobuy.models.selection import best
+from alsobuy.settings import Settings
+
+UNLISTED = -np.inf
+
+
+class Scorer(ABC):
+    """By default it is fitted once, when the test period starts."""
+
+    paces: Sequence[Pace] = ("once",)
+
+    def __init__(self, timeline: Timeline, settings: Settings) -> None:
+        self._events, self.settings = timeline.interest, settings
+        self.size = len(timeline.item_names)
+        self.learned = self._events[:0]
+
+    def learn(self, until: int) -> None:
+        self.learned = self._events.before(until)
+
+    @abstractmethod
+    def update(self) -> None:
+        """Fit to `learned`."""
+
+    @abstractmethod
+    def scores(self, case: Case) -> Array:
+        """A new array with a score for each item, or `UNLISTED`."""
+
+    def lists(self, case: Case, k: int) -> Lists:
+        scores = self.scores(case).astype(np.float32, copy=False)
+        every = best(scores, k, UNLISTED).tolist()
+        scores[list(case.seen)] = UNLISTED
+        return Lists(every, best(scores, k, UNLISTED).tolist())
+
+
+def where_positive(scores: Array) -> Array:
+    return np.where(scores > 0, scores, UNLISTED)

@@ -1,0 +1,147 @@
+"""What every method is asked: a shopper at a moment, with the history that serving would hold."""
+
+import tempfile
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
+from dataclasses import dataclass
+from datetime import UTC, datetime, timedelta
+from pathlib import Path
+
+import numpy as np
+import polars as pl
+
+from alsobuy.compiled import Array
+from alsobuy.errors import InputError
+from alsobuy.evaluation.timeline import Timeline
+from alsobuy.events.batch import RATING
+from alsobuy.sessions.rows import history
+from alsobuy.sessions.sessionizer import Sessionizer
+from alsobuy.sessions.store import ShopperStore
+from alsobuy.settings import Settings
+from alsobuy.stream.embedded.replay import SLICE
+
+TRAINING_SHARE = 0.8  # the paper trains on eight months and tests on two
+
+
+@dataclass(frozen=True, eq=False)
+class Case:
+    """Items are the timeline's numbers."""
+
+    shopper: str
+    time: int
+    history: Array  # the shopper's stored events from before `time`
+    items: Array  # of the views, carts and purchases among those, oldest first
+    seen: frozenset[int]  # rated ones too
+    wanted: frozenset[int]  # the answer, which no method may read
+
+
+@dataclass(frozen=True)
+class Exam:
+    """The cases of both protocols, each in time order."""
+
+    timeline: Timeline
+    cut: int  # the test period starts at this time
+    shoppers: list[Case]  # asked at the cut, about the whole test period
+    steps: list[Case]  # asked just before each step, about that step
+    eligible_shoppers: int  # before sampling
+    eligible_steps: int
+
+
+def cut_of(timeline: Timeline, test_from: int | None = None) -> int:
+    """The time at which the test period starts. There are events on both sides of it."""
+    times = timeline.interest.times
+    if not len(times):
+        raise InputError("the log has no views, carts or purchases to predict")
+    first, last = int(times[0]), int(times[-1])
+    if first == last:
+        raise InputError("all events have the same time, so none can be held out as the future")
+    if test_from is None:
+        return int(max(times[int(len(times) * TRAINING_SHARE)], times[times > first][0]))
+    if not first < test_from <= last:
+        raise InputError(
+            "--test-from needs events on both sides of it, and "
+            f"the log runs from {moment(first)} to {moment(last)} UTC"
+        )
+    return test_from
+
+
+def moment(time: int) -> str:
+    """To the minute, in UTC."""
+    return f"{datetime(1970, 1, 1, tzinfo=UTC) + timedelta(milliseconds=time):%Y-%m-%d %H:%M}"
+
+
+def exam_of(timeline: Timeline, cut: int, settings: Settings, most: int) -> Exam:
+    """A seeded, even sample of up to `most` cases for each protocol."""
+    shoppers, steps = _eligible(timeline, cut)
+    with temporary_sessionizer(settings) as sessions:
+        histories = _Histories(timeline, sessions)
+        at_cut = list(histories.cases(_sample(shoppers, most)))
+        in_turn = list(histories.cases(_sample(steps, most)))
+    if not in_turn:
+        raise InputError(
+            f"no shopper has an event from {moment(cut)} UTC on and another before it, so there "
+            "is nothing to predict. `alsobuy inspect` shows how shoppers and times were read"
+        )
+    return Exam(timeline, cut, at_cut, in_turn, len(shoppers), len(steps))
+
+
+@contextmanager
+def temporary_sessionizer(settings: Settings) -> Iterator[Sessionizer]:
+    with (
+        tempfile.TemporaryDirectory(prefix="alsobuy-") as folder,
+        closing(ShopperStore(Path(folder))) as store,
+    ):
+        yield Sessionizer(store, settings)
+
+
+def _eligible(timeline: Timeline, cut: int) -> tuple[pl.DataFrame, pl.DataFrame]:
+    """Shoppers active on both sides of the cut, and test steps that are not a shopper's first.
+
+    A step is the events of a shopper that share a time or an order. Its time is its first event's.
+    """
+    order_start = pl.col("ts").min().over("shopper", "order")
+    tested = (
+        timeline.interest.frame()
+        .select(
+            "shopper",
+            "item",
+            time=pl.when(pl.col("order") == 0).then("ts").otherwise(order_start),
+            arrived=pl.col("ts").min().over("shopper"),
+        )
+        .filter(pl.col("time") >= cut)
+    )
+    shoppers = tested.filter(pl.col("arrived") < cut).with_columns(time=pl.lit(cut, pl.Int64))
+    steps = tested.filter(pl.col("arrived") < pl.col("time"))
+
+    def grouped(events: pl.DataFrame) -> pl.DataFrame:
+        return events.group_by("time", "shopper").agg("item").sort("time", "shopper")
+
+    return grouped(shoppers), grouped(steps)
+
+
+def _sample(eligible: pl.DataFrame, most: int) -> pl.DataFrame:
+    return eligible[np.sort(np.random.default_rng(0).permutation(len(eligible))[:most])]
+
+
+class _Histories:
+    """Runs SESSIONIZE up to each case, so logins, deletions and caps act as they do in serving."""
+
+    def __init__(self, timeline: Timeline, sessions: Sessionizer) -> None:
+        self._timeline, self._sessions, self._position = timeline, sessions, 0
+
+    def cases(self, asked: pl.DataFrame) -> Iterator[Case]:
+        names = self._timeline.item_names
+        for time, number, wanted in asked.iter_rows():
+            self._advance(time)
+            shopper = self._timeline.shopper_names.texts[number]
+            events = history(self._sessions.store.get(self._sessions.account(shopper)))
+            items = names.of_keys(events["item"])
+            liked = items[events["kind"] < RATING]
+            if len(liked):
+                seen = frozenset(items.tolist())
+                yield Case(shopper, time, events, liked, seen, frozenset(wanted))
+
+    def _advance(self, time: int) -> None:
+        start, self._position = self._position, self._timeline.position(time)
+        for events in self._timeline[start : self._position].batches(SLICE):
+            self._sessions.commit(self._sessions.step(events), {})

@@ -1,0 +1,1 @@
+"""HTML reports: one file each, with inline SVG and nothing to fetch."""

@@ -1,0 +1,86 @@
+"""The report's figures: both protocols, and the hit-rate over time."""
+
+from collections.abc import Iterator, Mapping
+from xml.etree.ElementTree import Element
+
+from alsobuy.evaluation import wording
+from alsobuy.evaluation.cases import moment
+from alsobuy.evaluation.report import charts
+from alsobuy.evaluation.report.markup import figure, table, tag
+from alsobuy.evaluation.results import Results, Row, Section, label
+
+_OTHER_LINES = 4
+
+
+def scores(results: Results) -> Iterator[Element]:
+    k = results.k
+    yield from _section(
+        wording.SPLIT_TITLE,
+        wording.about_split(results),
+        results.split,
+        {"hits": f"Hits per shopper, in {k} items", "new_hits": "Hits when only new items count"},
+    )
+    yield from _section(
+        wording.REPLAY_TITLE,
+        wording.about_replay(results),
+        results.replay,
+        {"hr": f"HR: share of steps with a hit in {k}", "new_hr": "HR when only new items count"},
+    )
+    yield tag("h2", "Hit-rate over time")
+    yield tag("p", "Each point is an equal share of the steps, from the time (UTC) beneath it.")
+    yield figure(f"HR at {k}, for the recipe and its nearest rivals", _over_time(results))
+
+
+def _section(
+    title: str, about: str, section: Section, plotted: Mapping[str, str]
+) -> Iterator[Element]:
+    yield tag("h2", title)
+    yield tag("p", about)
+    if not section.rows:
+        return
+    yield tag("strong", wording.about_leads(section))
+    yield tag("ul", (tag("li", wording.verdict(lead)) for lead in section.leads), class_="verdicts")
+    plots = (figure(caption, _bars(section, metric)) for metric, caption in plotted.items())
+    yield tag("div", plots, class_="columns")
+    headings = [wording.HEADINGS[metric] for metric in section.rows[0].figures]
+    yield table(["method", *headings], (_row(section, row) for row in section.rows))
+    meanings = (
+        [tag("b", wording.HEADINGS[metric]), f": {wording.MEANINGS[metric]}. "]
+        for metric in section.rows[0].figures
+    )
+    yield tag("p", meanings, class_="key")
+
+
+def _bars(section: Section, metric: str) -> Element:
+    return charts.bars(
+        [
+            charts.Bar(label(row.method, row.model), estimate, _style(section, row))
+            for row in section.rows
+            if (estimate := row.figures[metric])
+        ]
+    )
+
+
+def _row(section: Section, row: Row) -> Element:
+    cells = []
+    for metric, estimate in row.figures.items():
+        value, error = wording.cell(metric, estimate)
+        column = [found.value for other in section.rows if (found := other.figures[metric])]
+        top = estimate and min(column) < estimate.value == max(column)
+        cells.append(tag("td", value, " ", tag("small", error), class_="top" if top else ""))
+    return tag("tr", tag("td", label(row.method, row.model)), cells, class_=_style(section, row))
+
+
+def _style(section: Section, row: Row) -> str:
+    if row.method != section.rows[0].method:
+        return "other"
+    return "frozen" if row.model == "daily" else "ours"
+
+
+def _over_time(results: Results) -> list[Element]:
+    series = results.hr_over_time
+    live, frozen, *others = series
+    rivals = sorted(others, key=lambda name: -sum(series[name]))[:_OTHER_LINES]
+    styles = {live: "ours", frozen: "frozen"} | {name: f"hue{n}" for n, name in enumerate(rivals)}
+    places = [moment(time)[5:] for time in results.periods]
+    return charts.lines(places, [charts.Line(name, series[name], styles[name]) for name in styles])

@@ -1,0 +1,131 @@
+"""Search for settings on a validation window, which ends where the test period starts."""
+
+import logging
+import time
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from math import prod
+
+import msgspec
+import optuna
+
+from alsobuy.errors import InputError
+from alsobuy.evaluation.cases import Exam, cut_of, exam_of
+from alsobuy.evaluation.grid import GRID
+from alsobuy.evaluation.metrics import SPLIT_METRICS, Marks
+from alsobuy.evaluation.protocols import answers_of
+from alsobuy.evaluation.recipes import served
+from alsobuy.evaluation.search import Search, Trial
+from alsobuy.evaluation.timeline import Timeline
+from alsobuy.settings import DECLARED, Settings
+
+log = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class Plan:
+    names: Sequence[str]  # of the settings to vary
+    metric: str
+    seconds: float
+    trials: int
+    k: int
+    cases: int
+
+
+class _OutOfTime(Exception):
+    pass
+
+
+def tune(timeline: Timeline, test_from: int, settings: Settings, plan: Plan) -> Search:
+    """The first trial is `settings` as they are, and always ends. A later one stops on time."""
+    deadline = time.monotonic() + plan.seconds
+    exam = _validation(timeline.before(test_from), settings, plan)
+    values = {name: sorted({*GRID[name], getattr(settings, name)}) for name in plan.names}
+    trials: list[Trial] = []
+    marks: list[Marks] = []
+
+    def check_time(_: int) -> None:
+        if trials and time.monotonic() > deadline:
+            raise _OutOfTime
+
+    def score(chosen: dict[str, float]) -> float:
+        if known := [trial for trial in trials if trial.settings == chosen]:
+            return known[0].score.value
+        marks[1:] = []
+        marks.append(_marks(exam, settings.but(**chosen), plan, check_time))
+        mean, gain = marks[-1].mean(plan.metric), marks[-1].lead(marks[0], plan.metric)
+        if mean is None or gain is None:
+            raise InputError(f"no case in the validation window counts for --metric {plan.metric}")
+        log.info("trial %d: %s %.4f with %s", len(trials), plan.metric, mean.value, chosen)
+        trials.append(Trial(len(trials), chosen, mean, gain))
+        return mean.value
+
+    most = min(plan.trials, prod(map(len, values.values())))
+    proposer = _Proposer(values, {name: getattr(settings, name) for name in values})
+    try:
+        while len(trials) < most:
+            check_time(0)
+            proposer.try_next(score)
+    except _OutOfTime:
+        log.info("the time budget is used up")
+    except KeyboardInterrupt:
+        if not trials:
+            raise
+        log.warning("Interrupted. Keeping the trials that ended.")
+    cases = len(exam.shoppers or exam.steps)
+    return Search(settings.recipe, plan.metric, cases, exam.cut, test_from, values, trials)
+
+
+def config_of(search: Search, settings: Settings) -> str:
+    """TOML with the best trial's settings and those that were given, secrets aside."""
+    given = {
+        name: getattr(settings, name)
+        for name, declared in DECLARED.items()
+        if name in settings.given and not declared.metadata["about"].secret
+    }
+    chosen = {"recipe": settings.recipe} | given | search.best.settings
+    # Numbers, text and lists are written in TOML as in JSON.
+    return "".join(
+        f"{name} = {msgspec.json.encode(value).decode()}\n"
+        for name, value in chosen.items()
+        if value is not None
+    )
+
+
+class _Proposer:
+    """Optuna picks positions in the lists of values, so that it knows which values are close."""
+
+    def __init__(self, values: dict[str, list[float]], first: dict[str, float]) -> None:
+        optuna.logging.set_verbosity(optuna.logging.WARNING)
+        sampler = optuna.samplers.TPESampler(n_startup_trials=6, seed=0)
+        self._study = optuna.create_study(direction="maximize", sampler=sampler)
+        self._study.enqueue_trial({name: values[name].index(first[name]) for name in values})
+        self._values = values
+
+    def try_next(self, score: Callable[[dict[str, float]], float]) -> None:
+        asked = self._study.ask()
+        chosen = {
+            name: values[asked.suggest_int(name, 0, len(values) - 1)]
+            for name, values in self._values.items()
+        }
+        self._study.tell(asked, score(chosen))
+
+
+def _validation(training: Timeline, settings: Settings, plan: Plan) -> Exam:
+    """With only the cases of the protocol that the metric belongs to."""
+    exam = exam_of(training, cut_of(training), settings, plan.cases)
+    if plan.metric not in SPLIT_METRICS:
+        return replace(exam, shoppers=[])
+    if not exam.shoppers:
+        raise InputError(
+            f"--metric {plan.metric} needs shoppers who return in the validation window, and "
+            "there are none. Use --metric ndcg"
+        )
+    return replace(exam, timeline=training.before(exam.cut), steps=[])
+
+
+def _marks(exam: Exam, settings: Settings, plan: Plan, progress: Callable[[int], None]) -> Marks:
+    with served(exam.timeline, settings) as method:
+        method.paces = ("live",)
+        answers = answers_of(method, exam, plan.k, progress)
+    return Marks(exam.shoppers or exam.steps, answers.shoppers or answers.steps["live"], plan.k)
