@@ -2,6 +2,7 @@
 
 import argparse
 import logging
+from functools import partial
 from tempfile import TemporaryDirectory
 from typing import Any
 
@@ -30,10 +31,19 @@ def configure(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace, settings: Settings) -> None:
     from alsobuy.demo import Traffic
     from alsobuy.demo.stocking import stock
+    from alsobuy.serving.crowd import crowd
+    from alsobuy.serving.embedded import serve
+    from alsobuy.serving.server import Server
     from alsobuy.stream.embedded.shop import Shop
+    from alsobuy.stream.embedded.warmup import warm_answers
 
+    server, traffic = None if args.print else Server(settings), Traffic()
     log.info("Learning from a month of generated visits. A first start also compiles.")
     with TemporaryDirectory(prefix="alsobuy-demo-") as folder, Shop(folder, settings) as shop:
-        stock(shop, Traffic())
+        stock(shop, traffic)
+        if server:
+            warm_answers(shop, "shopper-7", "classic-tent")
+            serve(shop, server, partial(crowd, traffic, settings))
+            return
         for heading, fields in _EXAMPLES.items():
             print(f"{heading}\n{table(shop.recommend(k=5, **fields), shop.catalog)}\n")

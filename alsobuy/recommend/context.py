@@ -11,6 +11,8 @@ from alsobuy.recommend.request import Request
 
 _CURRENT, _SEEN, _PURCHASED, _NONE = range(4)
 _EXCLUDES = {"current": _CURRENT, "seen": _SEEN, "purchased": _PURCHASED, "none": _NONE}
+# Read-only like a stored history, so that the kernel is compiled for one type and not two.
+_NO_HISTORY = np.frombuffer(b"", EVENT)
 
 
 def question_of(
@@ -23,7 +25,7 @@ def question_of(
         model["slots"],
         model["keys"],
         model["liked_above"][0],
-        history,
+        history if len(history) else _NO_HISTORY,
         named,
         now,
         timeout,

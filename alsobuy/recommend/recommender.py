@@ -102,7 +102,7 @@ class Recommender:
     ) -> list[Entry]:
         listing = Listing(self._model, self._wording, eligible, question, request.per_category)
         last, categories = self._last_item(request, history)
-        new = {name: places for name in categories if len(places := eligible.new_in(name))}
+        new = {name: found for name in categories if len(found := eligible.new_in(name))}
         places = request.k // 10 if request.new_items is None else request.new_items
         places = min(places, sum(map(len, new.values())))
         unwanted = _known_to(request, history) if len(eligible.new) else set()

@@ -58,6 +58,8 @@ class Request(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
             _check_count("per_category", self.per_category, 1)
         if self.new_items is not None:
             _check_count("new_items", self.new_items, 0)
+        if self.min_price != self.min_price or self.max_price != self.max_price:
+            raise RequestError("a price limit must be a number, not NaN")
         if self.kind is not None and self.kind not in _KINDS:
             raise RequestError(f"`kind` must be one of {', '.join(_KINDS)}")
         if self.exclude not in _EXCLUDES:

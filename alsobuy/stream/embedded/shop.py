@@ -120,7 +120,7 @@ class Shop:
         return decoded.rejected
 
     def put_products(self, products: Iterable[Product | Mapping[str, Any]]) -> None:
-        """Store catalogue records, all or none. Each replaces its item's earlier record, at once."""
+        """Store catalogue records, all or none. Each replaces its item's earlier one at once."""
         self._must_write()
         records = [
             each if isinstance(each, Product) else decode_product(msgspec.json.encode(each))
@@ -189,7 +189,7 @@ class Shop:
         return self.recommender.answer(request, self.history(request.shopper), self.now)
 
     def fit_ratings(self, logs: PathLike | Sequence[PathLike], recipe: str = "default") -> int:
-        """Fit the rating model on these files and the ratings it holds. Returns how many were read."""
+        """Fit the rating model on these files and the ratings it holds. Returns the number read."""
         from alsobuy.events.log import read_log
         from alsobuy.stream.embedded.replay import keep_rejected
 

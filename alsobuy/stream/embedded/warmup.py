@@ -4,6 +4,7 @@ import logging
 import threading
 from tempfile import TemporaryDirectory
 
+from alsobuy.recommend.request import MOST_ITEMS
 from alsobuy.settings import Settings
 from alsobuy.stream.embedded.shop import Shop
 
@@ -34,7 +35,13 @@ def _exercise(shop: Shop) -> None:
             for n in range(start, start + 60)
         )
         shop.update()
-    shop.recommend(user=1, exclude_items=[1], cursor="")
-    shop.recommend(item=1)
-    shop.recommend(item=1, kind="together")
-    shop.recommend(k=200)
+    warm_answers(shop, "1", "1")
+    shop.delete_shopper(1)
+
+
+def warm_answers(shop: Shop, user: str, item: str) -> None:
+    """The serving kernels alone, on a shop whose model knows this user and item."""
+    shop.recommend(user=user, exclude_items=[item])
+    shop.recommend(item=item)
+    shop.recommend(item=item, kind="together")
+    shop.recommend(k=MOST_ITEMS)

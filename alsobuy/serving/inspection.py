@@ -1,0 +1,80 @@
+"""The routes that look inside: health, figures, the catalogue, and a shopper's data."""
+
+import asyncio
+
+from aiohttp import web
+
+from alsobuy.events.catalog import Product
+from alsobuy.events.decoder import Rejected
+from alsobuy.serving.atlas import Atlas
+from alsobuy.serving.reading import converted, query_of
+from alsobuy.serving.routes import Route, parameters_of, reply
+from alsobuy.serving.shapes import Deleted, Health, Point, Search, Who
+from alsobuy.stream.backend import Backend, Vitals
+from alsobuy.stream.erasure import erasure_of
+from alsobuy.stream.profile import Profile, shopper_key
+
+_LATEST_REJECTED = 100
+
+
+class InspectionRoutes:
+    def __init__(self, backend: Backend) -> None:
+        self._backend, self._atlas = backend, Atlas(backend)
+
+    def routes(self) -> list[Route]:
+        who, search, ill = parameters_of(Who), parameters_of(Search), {503: ("Unhealthy", Health)}
+        return [
+            Route(
+                "GET",
+                "/v1/catalog",
+                "read",
+                "Find records",
+                self._find,
+                list[Product],
+                None,
+                search,
+            ),
+            Route("GET", "/v1/map", "read", "Popular items, on a map", self._map, list[Point]),
+            Route(
+                "GET", "/v1/shopper", "admin", "A shopper's data", self._show, Profile, None, who
+            ),
+            Route("DELETE", "/v1/shopper", "admin", "Erase it", self._erase, Deleted, None, who),
+            Route("GET", "/v1/status", "admin", "Counts, lag and hit-rate", self._status, Vitals),
+            Route(
+                "GET", "/v1/rejected", "admin", "Unreadable events", self._rejected, list[Rejected]
+            ),
+            Route("GET", "/healthz", None, "Health", self._health, Health, statuses=ill),
+        ]
+
+    async def _find(self, request: web.Request) -> list[Product]:
+        search, catalog = converted(query_of(request, ["item"]), Search), self._backend.catalog
+        if search.item:
+            return [product for product in map(catalog.get, search.item) if product]
+        return await asyncio.to_thread(catalog.search, search.text, search.limit)
+
+    async def _map(self, _: web.Request) -> list[Point]:
+        return await self._atlas.points()
+
+    async def _show(self, request: web.Request) -> Profile:
+        return await self._backend.profile(_shopper(request))
+
+    async def _erase(self, request: web.Request) -> Deleted:
+        shopper = _shopper(request)
+        profile = await self._backend.profile(shopper)
+        await self._backend.ingest(erasure_of(shopper, profile), [])
+        return Deleted(sum(map(len, profile.sessions)))
+
+    async def _status(self, _: web.Request) -> Vitals:
+        return await self._backend.vitals()
+
+    async def _rejected(self, _: web.Request) -> list[Rejected]:
+        return await self._backend.rejected(_LATEST_REJECTED)
+
+    async def _health(self, _: web.Request) -> web.Response:
+        problems = self._backend.problems()
+        return reply(Health(problems), 503 if problems else 200)
+
+
+def _shopper(request: web.Request) -> str:
+    who = converted(query_of(request), Who)
+    return shopper_key(who.user, who.anonymous_id)

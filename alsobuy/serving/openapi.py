@@ -1,0 +1,83 @@
+"""The OpenAPI document, made from the routes and the types that check their input."""
+
+from collections.abc import Callable, Sequence
+from importlib.metadata import version
+from typing import Any
+
+import msgspec
+
+from alsobuy.serving.refusals import Problem
+from alsobuy.serving.routes import Route
+
+Document = dict[str, Any]
+Describe = Callable[[Any], Document]
+
+_GUARDED = {
+    400: "The query or body cannot be read",
+    401: "The key is missing or unknown",
+    403: "The key lacks the scope, or another web page is calling",
+    409: "The state does not allow it",
+    413: "The body or batch is over the limit",
+    503: "Busy or recovering: try again",
+}
+
+
+def document(routes: Sequence[Route], *, keyed: bool) -> Document:
+    schemas: Document = {}
+
+    def describe(shape: Any) -> Document:
+        (schema,), named = msgspec.json.schema_components(
+            [shape], ref_template="#/components/schemas/{name}"
+        )
+        schemas.update(named)
+        return schema
+
+    paths: dict[str, Document] = {}
+    for route in routes:
+        operation = _operation(route, describe)
+        if keyed and route.scope:
+            operation["security"] = [{"key": []}]
+        paths.setdefault(route.path, {})[route.method.lower()] = operation
+    return {
+        "openapi": "3.1.0",
+        "info": {"title": "alsobuy", "version": version("alsobuy")},
+        "paths": paths,
+        "components": {
+            "schemas": schemas,
+            "securitySchemes": {"key": {"type": "http", "scheme": "bearer"}},
+        },
+    }
+
+
+def _operation(route: Route, describe: Describe) -> Document:
+    def content(shape: Any) -> Document:
+        return {"content": {"application/json": {"schema": describe(shape)}}}
+
+    outcomes = {200: ("Done", route.answer)} | route.statuses
+    if route.scope:
+        outcomes |= {status: (meaning, Problem) for status, meaning in _GUARDED.items()}
+    operation = {
+        "operationId": f"{route.method.lower()}_{route.path.rpartition('/')[2]}",
+        "summary": route.summary,
+        "tags": [route.scope or "open"],
+        "parameters": [
+            {"name": name, "in": "query", "schema": _in_query(describe(shape))}
+            for name, shape in route.query.items()
+        ],
+        "responses": {
+            str(status): {"description": meaning, **content(shape)}
+            for status, (meaning, shape) in sorted(outcomes.items())
+        },
+    }
+    if route.body is not None:
+        operation["requestBody"] = {"required": True, **content(route.body)}
+    return operation
+
+
+def _in_query(schema: Document) -> Document:
+    """A query has no null, and its ids are text."""
+    if "items" in schema:
+        return schema | {"items": _in_query(schema["items"])}
+    options: list[Document] = schema.get("anyOf", [schema])
+    texts = [option for option in options if option.get("type") == "string"]
+    return (texts or [option for option in options if option.get("type") != "null"])[0]

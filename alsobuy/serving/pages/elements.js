@@ -1,0 +1,23 @@
+// Ids, titles and reasons are other people's text, so they only ever become text nodes.
+
+export const $ = (selector) => document.querySelector(selector);
+
+function filled(node, attributes, children) {
+  for (const [name, value] of Object.entries(attributes)) {
+    if (name.startsWith("on")) node.addEventListener(name.slice(2), value);
+    else node.setAttribute(name, value);
+  }
+  node.append(...children);
+  return node;
+}
+
+export const html = (tag, attributes = {}, ...children) =>
+  filled(document.createElement(tag), attributes, children);
+
+export const svg = (tag, attributes = {}, ...children) =>
+  filled(document.createElementNS("http://www.w3.org/2000/svg", tag), attributes, children);
+
+export function table(headings, rows) {
+  const line = (tag, cells) => html("tr", {}, ...cells.map((cell) => html(tag, {}, cell)));
+  return html("table", {}, line("th", headings), ...rows.map((cells) => line("td", cells)));
+}

@@ -1,0 +1,135 @@
+"""The HTTP server: its socket, its routes and its pages."""
+
+import asyncio
+import gc
+import ipaddress
+import logging
+import socket
+import sys
+from collections.abc import Awaitable, Callable, Mapping
+from functools import partial
+from pathlib import Path
+
+import msgspec
+from aiohttp import web
+
+from alsobuy.errors import SettingsError
+from alsobuy.serving.access import Access
+from alsobuy.serving.inspection import InspectionRoutes
+from alsobuy.serving.intake import IntakeRoutes
+from alsobuy.serving.keys import Keys, keys_from
+from alsobuy.serving.lists import ListRoutes
+from alsobuy.serving.openapi import document
+from alsobuy.serving.reading import body_of
+from alsobuy.serving.routes import Route
+from alsobuy.settings import Settings
+from alsobuy.stream.backend import Backend
+
+log = logging.getLogger(__name__)
+Internal = Callable[[bytes], Awaitable[bytes]]
+
+URL_BYTES = 32 * 1024  # room for the longest cursor
+_PAGES = Path(__file__).with_name("pages")
+_PAGE_PATHS = {"dashboard.html": "/", "docs.html": "/docs"}
+_PAGE_TYPES = {".html": "text/html", ".css": "text/css", ".js": "text/javascript"}
+_PAGE_HEADERS = {
+    "Content-Security-Policy": "default-src 'self'; img-src data:; base-uri 'none'; "
+    "form-action 'none'; frame-ancestors 'none'",
+    "X-Content-Type-Options": "nosniff",
+    "Cache-Control": "no-cache",
+}
+
+
+class Server:
+    """It takes its port at once, so that a clash shows before anything slow is started."""
+
+    def __init__(self, settings: Settings) -> None:
+        self._settings, self._keys = settings, keys_from(settings)
+        self._socket = _bound(settings, keyed=self._keys != Keys())
+        host, port = self._socket.getsockname()[:2]
+        self.port: int = port
+        self.url = f"http://{f'[{host}]' if ':' in host else host}:{port}"
+
+    @property
+    def peer_headers(self) -> dict[str, str]:
+        """What a replica with the same keys needs in order to call an internal route."""
+        if self._keys == Keys():
+            return {}
+        if not self._keys.admin:
+            raise SettingsError("workers call each other with an admin key, and there is none")
+        return {"Authorization": f"Bearer {self._keys.admin[0]}"}
+
+    async def run(self, backend: Backend, internal: Mapping[str, Internal] | None = None) -> None:
+        """Until cancelled. An `internal` route takes a body and gives JSON, for an admin key."""
+        app = self._application(backend, internal or {})
+        runner = web.AppRunner(app, access_log=None, max_line_size=URL_BYTES, shutdown_timeout=5)
+        await runner.setup()
+        try:
+            await web.SockSite(runner, self._socket, backlog=1024).start()
+            _favour_requests()
+            log.info("Serving the API and the dashboard on %s", self.url)
+            await asyncio.Event().wait()
+        finally:
+            await runner.cleanup()
+
+    def _application(self, backend: Backend, internal: Mapping[str, Internal]) -> web.Application:
+        settings, access = self._settings, Access(self._keys)
+        routes = [
+            *ListRoutes(backend, settings).routes(),
+            *IntakeRoutes(backend, access, settings).routes(),
+            *InspectionRoutes(backend).routes(),
+        ]
+        spec = msgspec.json.encode(document(routes, keyed=self._keys != Keys()))
+        routes += [
+            Route("POST", path, "admin", "", partial(_relay, call), msgspec.Raw)
+            for path, call in internal.items()
+        ]
+        app = web.Application(client_max_size=settings.max_body_bytes)
+        for route in routes:
+            app.router.add_route(route.method, route.path, route.handler(access))
+        app.router.add_get("/openapi.json", partial(_page, spec, "application/json"))
+        for file in _PAGES.iterdir():
+            page = partial(_page, file.read_bytes(), _PAGE_TYPES[file.suffix])
+            app.router.add_get(_PAGE_PATHS.get(file.name, f"/pages/{file.name}"), page)
+        return app
+
+
+def _bound(settings: Settings, *, keyed: bool) -> socket.socket:
+    """It does not listen yet, so a client is turned away until the server can answer."""
+    try:
+        family, kind, protocol, _, address = min(
+            socket.getaddrinfo(settings.host, settings.port, type=socket.SOCK_STREAM)
+        )
+        if not keyed and not ipaddress.ip_address(address[0]).is_loopback:
+            raise SettingsError(
+                f"other machines can reach {settings.host}, so it needs API keys. "
+                "Add --keys-file FILE, which is made if it is missing"
+            )
+        bound = socket.socket(family, kind, protocol)
+        bound.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
+        bound.bind(address)
+    except OSError as error:
+        raise SettingsError(
+            f"cannot listen on {settings.host}, port {settings.port}: {error.strerror}. "
+            "Choose another --host or --port"
+        ) from None
+    return bound
+
+
+def _favour_requests() -> None:
+    """Remove two causes of pauses that are many times longer than a request."""
+    # A request gives up the GIL several times, and by default waits 5 ms to get it back.
+    sys.setswitchinterval(0.0002)
+    # A full collection would walk all that Numba and the catalogue have loaded.
+    gc.freeze()
+
+
+async def _relay(call: Internal, request: web.Request) -> msgspec.Raw:
+    return msgspec.Raw(await call(await body_of(request)))
+
+
+async def _page(content: bytes, media_type: str, _: web.Request) -> web.Response:
+    """A page holds no data, so it needs no key."""
+    return web.Response(
+        body=content, content_type=media_type, charset="utf-8", headers=_PAGE_HEADERS
+    )
