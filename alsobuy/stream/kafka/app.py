@@ -1,5 +1,6 @@
 """The Faust app: it shares the partitions out, and its agent commits their slices."""
 
+import gc
 from pathlib import Path
 from typing import Any
 
@@ -56,6 +57,9 @@ def build(worker: Worker, folder: Path, url: str) -> faust.App:
 
 async def run(app: faust.App) -> None:
     """Until cancelled, when it leaves the group, or until Faust fails."""
+    # A slice is tens of thousands of short-lived objects, which would set off full collections.
+    gc.freeze()
+    gc.set_threshold(250_000)
     try:
         await app.start()
         await app.wait_until_stopped()

@@ -33,29 +33,32 @@ class Connection:
         self.reachable = True
 
     async def __aenter__(self) -> Self:
-        options = client_options(self.settings) | {"acks": "all", "compression_type": "lz4"}
+        options = client_options(self.settings) | {"acks": "all", "max_batch_size": 256 * 1024}
         self._producer = await self.started(
-            lambda: AIOKafkaProducer(**options, max_batch_size=256 * 1024)
+            lambda: AIOKafkaProducer(**options, compression_type="snappy")
         )
+        # Output is not compressed, so that its consumers need no codec.
+        self._publisher = await self.started(lambda: AIOKafkaProducer(**options))
         self._lookup = await self._new_consumer()
         return self
 
     async def __aexit__(self, *_: object) -> None:
         await self._lookup.stop()
+        await self._publisher.stop()
         await self._producer.stop()
 
     async def send(self, topic: str, partition: int, key: bytes | None, value: bytes) -> int:
-        """The offset at which the record landed."""
+        """To a topic of the app's own. Returns the offset at which the record landed."""
         landed = await self._patiently(
             lambda: self._producer.send_and_wait(topic, value, key, partition)
         )
         return int(landed.offset)
 
     async def send_all(self, topic: str, messages: Sequence[Message]) -> None:
-        """Partitioned by key. A repeat sends them all, so the last value of a key stays last."""
+        """To an output topic, by key. A retry sends all again, so a key's last value stays last."""
 
         async def attempt() -> None:
-            sent = [await self._producer.send(topic, value, key) for key, value in messages]
+            sent = [await self._publisher.send(topic, value, key) for key, value in messages]
             for outcome in await asyncio.gather(*sent, return_exceptions=True):
                 if isinstance(outcome, BaseException):
                     raise outcome

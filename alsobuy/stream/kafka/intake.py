@@ -44,8 +44,8 @@ def start_time(settings: Settings) -> int:
     return max(0, int(time.replace(tzinfo=time.tzinfo or UTC).timestamp() * 1000))
 
 
-def rejection(record: Record, reason: str) -> Message:
-    place = f"{record.topic}[{record.partition}]@{record.offset}"
+def rejection(topic: str, partition: int, record: Record, reason: str) -> Message:
+    place = f"{topic}[{partition}]@{record.offset}"
     raw = (record.value or b"")[:_SHOWN_BYTES].decode(errors="replace")
     value = {"schema": SCHEMA, "place": place, "reason": reason[:_SHOWN_BYTES], "raw": raw}
     return place.encode(), msgspec.json.encode(value)
@@ -59,8 +59,9 @@ class Intake:
     def read(self, fetched: Slice, progress: Progress) -> Arrival:
         moved = progress.offsets.get(fetched.topic, {}) | {fetched.partition: fetched.end}
         progress = replace(progress, offsets=progress.offsets | {fetched.topic: moved})
-        read = self._parcels if fetched.topic == self._inbox else self._messages
-        return read(fetched.records, progress)
+        if fetched.topic == self._inbox:
+            return self._parcels(fetched.records, progress)
+        return self._messages(fetched, progress)
 
     def _parcels(self, records: list[Record], progress: Progress) -> Arrival:
         received, batches = dict(progress.received), []
@@ -71,9 +72,9 @@ class Intake:
                 batches.append(parcel.events())
         return Arrival(replace(progress, received=received), Events.joined(batches))
 
-    def _messages(self, records: list[Record], progress: Progress) -> Arrival:
+    def _messages(self, fetched: Slice, progress: Progress) -> Arrival:
         # A record's own time is the same whenever it is read, so a redone slice is dated the same.
-        now = now_ms()
+        now, records = now_ms(), fetched.records
         arrivals = np.array([record.timestamp or now for record in records], np.int64)
         arrivals[(arrivals <= 0) | (arrivals > now)] = now
         decoded = self._decoder.decode([record.value for record in records], arrivals.tolist())
@@ -91,7 +92,10 @@ class Intake:
             skipped=progress.skipped + decoded.skipped,
             redated=progress.redated + decoded.redated,
         )
-        rejected = [rejection(records[n], reason) for n, reason in decoded.rejected]
+        rejected = [
+            rejection(fetched.topic, fetched.partition, records[n], reason)
+            for n, reason in decoded.rejected
+        ]
         here = homes(events.shoppers, self._founding.partitions) == self._partition
         if here.all():
             return Arrival(progress, events, rejected=rejected)

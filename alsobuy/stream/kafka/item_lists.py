@@ -14,6 +14,7 @@ from alsobuy.stream.kafka.journal import Refreshing
 from alsobuy.stream.kafka.lists import AT_ONCE, Lists, encoded
 
 _ROUND_SECONDS = 5  # at least, between two lists for one item
+_NEIGHBOURS = 5
 TRENDING_KEY = b"trending"
 
 
@@ -36,6 +37,7 @@ class ItemLists:
         self._published: dict[str, int] = {}  # digests
         self._trending: int | None = None
         self._new: set[str] = set()
+        self._neighbours: set[str] = set()  # of new items
         self._round: set[str] = set()
         self._next_round: set[str] = set()
         self._round_began = 0.0
@@ -44,15 +46,15 @@ class ItemLists:
     async def run(self, now: Callable[[], int]) -> None:
         await self._read_published()
         while True:
-            if self._lists.learned and self._plan():
+            if self._lists.reader.model.events and self._plan():
                 await self._publish_trending(now())
-            waiting = self._new or self._round
+            waiting = self._new or self._neighbours or self._round
             items = [waiting.pop() for _ in range(min(AT_ONCE // 2, len(waiting)))]
             await self._connection.send_all(
                 self._connection.names.items, self._changes(items, now())
             )
             pause = self._lists.reserve(2 * len(items)) - time.monotonic() if items else 0.1
-            await asyncio.sleep(0 if self._new else pause)
+            await asyncio.sleep(pause)
 
     async def _read_published(self) -> None:
         async for record in self._connection.read_topic(self._connection.names.items):
@@ -90,6 +92,8 @@ class ItemLists:
                 self._lists.recommender.answer(request, NO_EVENTS, now)
                 for request in (Request(item=item), Request(item=item, kind="together"))
             )
+            if item not in self._published:  # its neighbours are the likeliest to list it
+                self._neighbours.update(entry.item for entry in similar.items[:_NEIGHBOURS])
             if (digest := _digest(similar, together)) != self._published.get(item):
                 self._published[item] = digest
                 value = msgspec.json.encode(ItemValue(SCHEMA, similar, together))

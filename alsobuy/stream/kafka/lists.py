@@ -43,11 +43,6 @@ class Lists:
             await asyncio.sleep(_POLL_SECONDS)
 
     @property
-    def learned(self) -> int:
-        """Events behind the model in use."""
-        return self.reader.manifest.events if self.reader.manifest else 0
-
-    @property
     def settled(self) -> bool:
         """No version has come for a while: the trainer has learned all that there is."""
         return time.monotonic() - self._loaded > 1.5 * self._settings.update_interval + 1
@@ -58,14 +53,14 @@ class Lists:
         Under steady traffic that is daily. A model that is still growing fast does it sooner,
         and so does a pause, if it costs at most ten lists for each event learned.
         """
-        grown = self.learned - last.learned
+        grown = self.reader.model.events - last.learned
         worth_it = grown >= last.learned / 4 or (self.settled and grown >= keys / 10)
         return self.catalog != last.catalog or (
             grown != 0 and (worth_it or now_ms() - last.began > DAY)
         )
 
     def stamp(self) -> Refreshing:
-        return Refreshing(learned=self.learned, catalog=self.catalog, began=now_ms())
+        return Refreshing(learned=self.reader.model.events, catalog=self.catalog, began=now_ms())
 
     def reserve(self, count: int) -> float:
         """Having remade `count` lists, the monotonic time at which the caller may do more."""

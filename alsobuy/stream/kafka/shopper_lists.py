@@ -61,7 +61,7 @@ class ShopperLists:
             bare, events, value = shopper[len(USER) :], history(row), None
             is_user = shopper.startswith(USER)
             if len(events):
-                if not self._lists.learned:
+                if not self._lists.reader.model.events:
                     continue
                 request = Request(user=bare) if is_user else Request(anonymous_id=bare)
                 value = encoded(self._lists.recommender.answer(request, events, now))

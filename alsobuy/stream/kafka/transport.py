@@ -11,6 +11,7 @@ from typing import Any, Protocol
 
 import faust
 from aiokafka import AIOKafkaConsumer, TopicPartition
+from aiokafka.consumer.fetcher import FetchResult
 from aiokafka.errors import KafkaError
 from faust.assignor.partition_assignor import PartitionAssignor
 from faust.transport.drivers import aiokafka as driver
@@ -20,7 +21,9 @@ from alsobuy.settings import Settings
 from alsobuy.stream.kafka.clients import client_options, group_options
 from alsobuy.stream.kafka.connection import Record
 
-_ROUND_EVENTS = 20_000  # over all partitions
+# In a backlog, a larger slice reads and writes each shopper's row fewer times.
+_SLICE_BYTES, _ROUND_EVENTS = 4 * 2**20, 200_000
+_ROUND_SECONDS = 5  # after which the other partitions go on without a slow one
 _WAIT_SECONDS = 0.2  # for records, before looking again at which partitions are ready
 
 
@@ -32,7 +35,7 @@ class Slice:
     partition: int
     start: int
     end: int
-    records: list[Record]
+    records: list[Record]  # with an offset, a timestamp and a value
     done: asyncio.Event = field(default_factory=asyncio.Event)
 
 
@@ -73,6 +76,15 @@ class _Assignor(PartitionAssignor):
         return super()._protocol_assignments(assignments, *rest, **named)
 
 
+class _RawResults(dict[TopicPartition, Any]):
+    """aiokafka's fetch results, made to yield parsed records without copying each one."""
+
+    def __setitem__(self, place: TopicPartition, result: Any) -> None:
+        if isinstance(result, FetchResult):
+            result._partition_records._consumer_record = lambda _, record: record
+        super().__setitem__(place, result)
+
+
 class _Thread(driver.AIOKafkaConsumerThread):
     _placed: tuple[Any, dict[TP, int]] = (None, {})  # an assignment, and where it stands
 
@@ -85,7 +97,12 @@ class _Thread(driver.AIOKafkaConsumerThread):
             isolation_level="read_committed",
             # An idle partition's long poll holds up the broker's other partitions.
             fetch_max_wait_ms=50,
+            max_partition_fetch_bytes=_SLICE_BYTES,
         )
+
+    async def on_start(self) -> None:
+        await super().on_start()
+        self._ensure_consumer()._fetcher._records = _RawResults()
 
     async def fetch(self, wanted: dict[TP, int]) -> dict[TP, tuple[list[Record], int, int]]:
         """Each partition's records from the wanted offset, where they end, and where it ends."""
@@ -133,7 +150,7 @@ class _Consumer(driver.Consumer):
 
     async def _getmany(self, active_partitions: set[TP] | None, timeout: float) -> Any:
         with contextlib.suppress(TimeoutError):
-            async with asyncio.timeout(timeout):
+            async with asyncio.timeout(_ROUND_SECONDS):
                 for handed_out in self._round:
                     await handed_out.done.wait()
         self._round, reader = (), self.transport.reader

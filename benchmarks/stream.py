@@ -1,0 +1,134 @@
+"""The Faust host on a local Apache Kafka. `--part` chooses what to measure.
+
+sessions: one worker on a backlog, against Quix Streams (`ratio`) and plain Faust.
+pipeline: the same backlog with learning and publishing on.
+latency: from a click to its published list, and from a new item to its lists.
+recovery: a worker's start with a million live sessions, from its disk and from the journal.
+faults: kills at random moments, after which nothing may be lost or counted twice.
+"""
+
+import argparse
+import random
+import sys
+import tempfile
+import time
+from pathlib import Path
+from typing import Any
+
+from kafka import KafkaConsumer, TopicPartition
+
+from alsobuy.events.log import read_log
+from alsobuy.stream.kafka.sending import send
+from alsobuy.stream.kafka.topics import DEFAULT_PARTITIONS
+from benchmarks import stream_latency
+from benchmarks.stream_faults import KILLS, run_faults
+from benchmarks.stream_rig import App, Process, clicks
+from scripts.kafka_broker import LocalBroker
+
+Figures = dict[str, Any]
+_FAUST_EVENTS = 30_000  # plain Faust would need many minutes for the whole backlog
+
+
+def configure(parser: argparse.ArgumentParser) -> None:
+    parser.formatter_class = argparse.RawDescriptionHelpFormatter
+    parser.add_argument(
+        "log", nargs="?", type=Path, help="the backlog, in place of a generated one"
+    )
+    parser.add_argument("--part", choices=PARTS, default="sessions")
+    parser.add_argument("--events", type=int, default=1_000_000)
+    parser.add_argument("--shoppers", type=int, default=50_000)
+    parser.add_argument("--seconds", type=int, default=60, help="of traffic, for latency")
+    parser.add_argument("--kills", type=int, default=100)
+    parser.add_argument("--seed", type=int, default=0)
+
+
+def run(args: argparse.Namespace) -> Figures:
+    with tempfile.TemporaryDirectory() as folder, LocalBroker(Path(folder, "broker")) as broker:
+        return PARTS[args.part](args, broker, Path(folder))
+
+
+def _backlog(args: argparse.Namespace, app: App) -> int:
+    print("sending the backlog", file=sys.stderr)
+    if args.log is None:
+        app.send(clicks(args.events, args.shoppers, args.seed))
+        return int(args.events)
+    with read_log([args.log], app.settings) as log:
+        return send(log.messages(), app.settings)
+
+
+def sessions(args: argparse.Namespace, broker: LocalBroker, folder: Path) -> Figures:
+    def rate(peer: str, group: str, events: int) -> float:
+        print(f"{group}: {events:,} events", file=sys.stderr)
+        words = [sys.executable, "-m", "benchmarks.stream_peers", peer, str(folder / group)]
+        process = Process([*words, str(events)], app.environment(app_id=group), folder / group)
+        app.processes.append(process)
+        assert process.wait() == 0, process.log
+        return events / float(process.log.split()[-1])
+
+    with App(broker.address, folder) as app:
+        events = _backlog(args, app)
+        rate("alsobuy", "warm-up", 1)  # compiles the kernels if they are not cached
+        own, quix = rate("alsobuy", "alsobuy", events), rate("quix", "quix", events)
+        faust = rate("faust", "faust", min(events, _FAUST_EVENTS))
+    rates = {"alsobuy": own, "quix_streams": quix, "plain_faust": faust}
+    figures = {f"{name}_events_per_second": round(value) for name, value in rates.items()}
+    return {"events": events, **figures, "ratio": round(own / quix, 2)}
+
+
+def pipeline(args: argparse.Namespace, broker: LocalBroker, folder: Path) -> Figures:
+    """The clock stops when the model has every event and each shopper has a list."""
+    with App(broker.address, folder) as app:
+        events = _backlog(args, app)
+        app.until_logged(app.start(), "has partitions")
+        began = time.monotonic()
+        status = app.caught_up(1, pause=1)
+        consumer = KafkaConsumer(bootstrap_servers=broker.address)
+        places = [TopicPartition(app.names.users, n) for n in range(DEFAULT_PARTITIONS)]
+        seconds = time.monotonic() - began
+        shoppers = len(app.published(app.names.users))
+        lists = sum(consumer.end_offsets(places).values())
+        consumer.close()
+    return {
+        "events": events,
+        "learned": status.learned,
+        "events_per_second": round(events / seconds),
+        "shoppers_with_a_list": shoppers,
+        "shopper_lists_published": lists,
+    }
+
+
+def latency(args: argparse.Namespace, broker: LocalBroker, folder: Path) -> Figures:
+    past = clicks(min(args.events, 100_000), args.shoppers, args.seed)
+    with App(broker.address, folder) as app:
+        return stream_latency.measure(app, past, args.seconds)
+
+
+def recovery(args: argparse.Namespace, broker: LocalBroker, folder: Path) -> Figures:
+    """Each event is a shopper of its own. Timed from assignment to the last ready partition."""
+
+    def seconds_to_ready(state: str) -> float:
+        worker = app.start(state, role="worker")
+        app.until_logged(worker, "has partitions")
+        began = time.monotonic()
+        app.until(lambda: worker.log.count("is ready") == DEFAULT_PARTITIONS, "recovery", 0.02)
+        seconds = time.monotonic() - began
+        worker.kill()
+        return round(seconds, 1)
+
+    with App(broker.address, folder, member_timeout=3) as app:
+        events = clicks(args.events, 1, args.seed, hours=1)
+        app.send(event | {"user": f"user{n}"} for n, event in enumerate(events))
+        first = app.start("first", role="worker")
+        app.caught_up(args.events, learned=False, pause=1)
+        time.sleep(5)
+        first.kill()
+        from_disk, from_journal = seconds_to_ready("first"), seconds_to_ready("empty")
+    return {"sessions": args.events, "from_disk_s": from_disk, "from_journal_s": from_journal}
+
+
+def faults(args: argparse.Namespace, broker: LocalBroker, folder: Path) -> Figures:
+    chosen = random.Random(args.seed).choices(KILLS, weights=(4, 3, 2, 1), k=args.kills)
+    return run_faults(broker, folder, chosen, args.events, args.seed)
+
+
+PARTS = {part.__name__: part for part in (sessions, pipeline, latency, recovery, faults)}

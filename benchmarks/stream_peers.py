@@ -1,0 +1,116 @@
+"""One process that keeps shoppers' histories from a backlog, in each of three frameworks.
+
+`python -m benchmarks.stream_peers NAME FOLDER EVENTS` prints the seconds from the first assigned
+partition or event to the last commit. Settings come from the environment. All three store in
+RocksDB with a log in Kafka. Only alsobuy also drops duplicates, expires shoppers and samples
+histories for the ranker.
+"""
+
+import asyncio
+import os
+import sys
+import time
+from pathlib import Path
+from typing import Any
+
+import uvloop
+
+from alsobuy.settings import Settings
+
+
+def remembered(history: list[Any], event: dict[str, Any], settings: Settings) -> list[Any]:
+    """The peers' job: add an event, marked if it opens a session, and cap the history."""
+    opens = not history or event["ts"] - history[-1][0] > 1000 * settings.session_timeout
+    history.append([event["ts"], event["item"], event.get("type", "view"), opens])
+    return history[-settings.history_events :]
+
+
+async def alsobuy(settings: Settings, folder: Path, events: int) -> float:
+    """The product's worker, without lists."""
+    from alsobuy.stream.kafka import app
+    from alsobuy.stream.kafka.clients import quieten_clients
+    from alsobuy.stream.kafka.connection import Connection, now_ms
+    from alsobuy.stream.kafka.control import Founding, propose
+    from alsobuy.stream.kafka.tasks import together
+    from alsobuy.stream.kafka.topics import Admin
+    from alsobuy.stream.kafka.worker import Worker
+
+    async def timed(worker: Worker) -> None:
+        while not worker.joined:
+            await asyncio.sleep(0.005)
+        times.append(time.perf_counter())
+        topic = worker.connection.names.events[0]
+        while sum(shard.position(topic, n) for n, shard in worker.shards.items()) < events:
+            await asyncio.sleep(0.005)
+        times.append(time.perf_counter())
+
+    times: list[float] = []
+    quieten_clients()
+    with Admin(settings) as admin:
+        partitions = admin.prepare()
+    async with Connection(settings) as connection:
+        founding = await propose(connection, Founding(settings.shape(), now_ms(), partitions, None))
+        worker = Worker(connection, founding, folder / "partitions", None)
+        await together(worker.run(), app.run(app.build(worker, folder, "")), timed(worker))
+    return times[1] - times[0]
+
+
+async def quix(settings: Settings, folder: Path, events: int) -> float:
+    from quixstreams import Application
+
+    began = 0.0
+
+    def keep(event: dict[str, Any], state: Any) -> None:
+        nonlocal began
+        began = began or time.perf_counter()
+        state.set("history", remembered(state.get("history", []), event, settings))
+
+    app = Application(
+        settings.broker,
+        consumer_group=settings.app_id,
+        auto_offset_reset="earliest",
+        state_dir=folder,
+        loglevel="ERROR",
+    )
+    app.dataframe(app.topic(settings.events_topic[0])).update(keep, stateful=True)
+    app.run(count=events, collect=False)
+    return time.perf_counter() - began
+
+
+async def plain_faust(settings: Settings, folder: Path, events: int) -> float:
+    import faust
+
+    app = faust.App(
+        settings.app_id,
+        broker=f"kafka://{settings.broker}",
+        store="rocksdb://",
+        datadir=folder,
+        web_enabled=False,
+        topic_partitions=4,
+        key_serializer="raw",
+    )
+    table = app.Table("histories", default=list, options={"driver": "rocksdict"})
+    done: asyncio.Future[float] = asyncio.Future()
+
+    @app.agent(app.topic(settings.events_topic[0]))
+    async def keep(stream: Any) -> None:
+        began, count = 0.0, 0
+        async for key, event in stream.items():
+            began, count = began or time.perf_counter(), count + 1
+            table[key] = remembered(table[key], event, settings)
+            if count == events:
+                await app.producer.flush()
+                done.set_result(time.perf_counter() - began)
+
+    await app.start()
+    return await done
+
+
+async def main(name: str, folder: str, events: str) -> None:
+    peer = {"alsobuy": alsobuy, "quix": quix, "faust": plain_faust}[name]
+    print(await peer(Settings.load(), Path(folder), int(events)), flush=True)
+    os._exit(0)  # plain Faust is still running, and its stop is not part of the figure
+
+
+if __name__ == "__main__":
+    uvloop.run(main(*sys.argv[1:]))
