@@ -33,15 +33,13 @@ def compare(exam: Exam, settings: Settings, k: int, everything: bool) -> Compari
     answers: dict[str, Answers] = {}
 
     def run(name: str, method: Method) -> None:
-        # The bar shows on a terminal only. Elsewhere each method leaves one line when it is done.
         with tqdm(total=len(exam.timeline), desc=name, unit_scale=True, unit=" events") as bar:
             bar.mininterval = 0.2 if bar.fp.isatty() else 10
             answers[name] = answers_of(method, exam, k, bar.update)
 
     with served(exam.timeline, settings) as tested:
         run(f"alsobuy {settings.recipe}", tested)
-        model = tested.model
-    del tested  # the other recipes need its memory
+        model = tested.version.model
     for recipe in RECIPES if everything else ["default"]:
         if recipe != settings.recipe:
             with served(exam.timeline, with_recipe(settings, recipe)) as other:

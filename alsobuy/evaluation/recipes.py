@@ -3,12 +3,14 @@
 import tempfile
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from dataclasses import dataclass
 from pathlib import Path
 
 from alsobuy.evaluation.cases import Case, temporary_sessionizer
 from alsobuy.evaluation.protocols import Lists, Pace
 from alsobuy.evaluation.timeline import Timeline
 from alsobuy.learning.trainer import Trainer
+from alsobuy.models.model import Model
 from alsobuy.recommend.recommender import Recommender
 from alsobuy.recommend.request import Request
 from alsobuy.sessions.sessionizer import Sessionizer
@@ -17,18 +19,23 @@ from alsobuy.settings.model import RECIPES
 from alsobuy.stream.embedded.replay import SLICE, slices
 
 
-class Served:
-    """Lists come from the trainer's own model, which spares writing versions to disk."""
+@dataclass
+class Version:
+    """The trainer's own model stands in for a published one, which spares writing it to disk."""
 
+    model: Model
+
+
+class Served:
     paces: Sequence[Pace] = ("live", "daily")
 
     def __init__(
         self, timeline: Timeline, sessions: Sessionizer, trainer: Trainer, settings: Settings
     ) -> None:
-        self._timeline, self._sessions, self._settings = timeline, sessions, settings
+        self._timeline, self._sessions = timeline, sessions
         self._trainer, self._position = trainer, 0
-        self.model = trainer.model
-        self._recommender = Recommender(self, settings)
+        self.version = Version(trainer.model)
+        self._recommender = Recommender(self.version, settings)
 
     def learn(self, until: int) -> None:
         start, self._position = self._position, self._timeline.position(until)
@@ -39,7 +46,7 @@ class Served:
 
     def update(self) -> None:
         self._trainer.refresh()
-        self.model = self._trainer.model
+        self.version.model = self._trainer.model
 
     def lists(self, case: Case, k: int) -> Lists:
         every, new = (

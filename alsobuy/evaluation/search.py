@@ -37,7 +37,7 @@ class Search(msgspec.Struct, frozen=True):
         return (
             f"Recipe {self.recipe}, scored by {wording.HEADINGS[self.metric]} on {self.cases:,} "
             f"cases from {moment(self.validate_from)} to {moment(self.test_from)} UTC.\n"
-            f"Later events were left for `alsobuy evaluate`. Trials: {len(self.trials)}."
+            f"Later events were left for alsobuy evaluate. Trials: {len(self.trials)}."
         )
 
     def verdict(self) -> str:
@@ -49,7 +49,7 @@ class Search(msgspec.Struct, frozen=True):
         amount = " ".join(wording.cell(self.metric, gain)).strip()
         if gain.error is None or gain.value <= gain.error:
             return f"The best trial gains {amount}, which may be chance."
-        return f"The best trial gains {amount}. Confirm that with `alsobuy evaluate`."
+        return f"The best trial gains {amount}. Confirm that with alsobuy evaluate."
 
     def as_text(self, most: int = 10) -> str:
         leading = sorted(self.trials, key=lambda trial: -trial.score.value)[:most]

@@ -1,6 +1,7 @@
 """Search for settings on a validation window, which ends where the test period starts."""
 
 import logging
+import random
 import time
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
@@ -49,8 +50,6 @@ def tune(timeline: Timeline, test_from: int, settings: Settings, plan: Plan) -> 
             raise _OutOfTime
 
     def score(chosen: dict[str, float]) -> float:
-        if known := [trial for trial in trials if trial.settings == chosen]:
-            return known[0].score.value
         marks[1:] = []
         marks.append(_marks(exam, settings.but(**chosen), plan, check_time))
         mean, gain = marks[-1].mean(plan.metric), marks[-1].lead(marks[0], plan.metric)
@@ -100,7 +99,8 @@ class _Proposer:
         sampler = optuna.samplers.TPESampler(n_startup_trials=6, seed=0)
         self._study = optuna.create_study(direction="maximize", sampler=sampler)
         self._study.enqueue_trial({name: values[name].index(first[name]) for name in values})
-        self._values = values
+        self._values, self._chance = values, random.Random(0)
+        self._scores: dict[tuple[float, ...], float] = {}
 
     def try_next(self, score: Callable[[dict[str, float]], float]) -> None:
         asked = self._study.ask()
@@ -108,7 +108,15 @@ class _Proposer:
             name: values[asked.suggest_int(name, 0, len(values) - 1)]
             for name, values in self._values.items()
         }
-        self._study.tell(asked, score(chosen))
+        point = tuple(chosen.values())
+        if point in self._scores:
+            # Optuna can dwell on a point that it has tried, so the next one is drawn at random.
+            self._study.enqueue_trial(
+                {name: self._chance.randrange(len(values)) for name, values in self._values.items()}
+            )
+        else:
+            self._scores[point] = score(chosen)
+        self._study.tell(asked, self._scores[point])
 
 
 def _validation(training: Timeline, settings: Settings, plan: Plan) -> Exam:

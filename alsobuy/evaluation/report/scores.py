@@ -45,7 +45,7 @@ def _section(
     headings = [wording.HEADINGS[metric] for metric in section.rows[0].figures]
     yield table(["method", *headings], (_row(section, row) for row in section.rows))
     meanings = (
-        [tag("b", wording.HEADINGS[metric]), f": {wording.MEANINGS[metric]}. "]
+        tag("span", tag("b", wording.HEADINGS[metric]), f": {wording.MEANINGS[metric]}. ")
         for metric in section.rows[0].figures
     )
     yield tag("p", meanings, class_="key")

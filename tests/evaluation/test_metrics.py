@@ -1,0 +1,59 @@
+from math import log2
+
+import numpy as np
+import pytest
+from scipy import stats
+
+from alsobuy.evaluation.cases import Case
+from alsobuy.evaluation.metrics import Estimate, Marks, estimate
+from alsobuy.evaluation.protocols import Lists
+from alsobuy.evaluation.results import Lead
+from alsobuy.evaluation.wording import verdict
+
+
+def case(shopper, seen, wanted):
+    return Case(shopper, 0, None, None, frozenset(seen), frozenset(wanted))
+
+
+def test_figures_of_a_worked_example():
+    cases = [case("ann", {1}, {1, 2, 3, 4}), case("bob", {5}, {6}), case("cy", {7}, {7})]
+    lists = [Lists([9, 1, 2], [9, 2, 3]), Lists([5, 8, 9], [8, 9, 6], True), Lists([], [])]
+    marks = Marks(cases, lists, k=3)
+    gain = (1 / log2(3) + 1 / 2) / (1 + 1 / log2(3) + 1 / 2)
+    expected = {"hits": 2 / 3, "repeat_hits": 1 / 3, "new_hits": 1, "user_coverage": 1 / 3}
+    expected |= {"hr": 1 / 3, "mrr": 1 / 6, "ndcg": gain / 3, "repeat_hr": 1 / 2, "new_hr": 1}
+    assert {name: marks.mean(name).value for name in expected} == pytest.approx(expected)
+    assert marks.items_listed == 5
+
+
+def test_a_metric_with_no_case_has_no_figure():
+    assert Marks([case("ann", {1}, {2})], [Lists([2], [2])], 1).mean("repeat_hr") is None
+
+
+def test_the_interval_of_independent_cases_is_students():
+    values = np.random.default_rng(0).random(12)
+    _, high = stats.ttest_1samp(values, 0).confidence_interval()
+    assert estimate(values, np.arange(12)).error == pytest.approx(high - values.mean())
+
+
+def test_a_shopper_who_repeats_themselves_narrows_no_interval():
+    values, shoppers = np.random.default_rng(0).random(12), np.arange(12)
+    repeated = estimate(values.repeat(50), shoppers.repeat(50))
+    assert repeated.error == pytest.approx(estimate(values, shoppers).error)
+
+
+def test_one_shopper_gives_no_interval():
+    assert estimate(np.array([0.0, 1.0]), np.zeros(2, int)) == Estimate(0.5, None)
+
+
+@pytest.mark.parametrize(
+    ("gap", "words"),
+    [
+        (Estimate(0.2, 0.1), "ahead of"),
+        (Estimate(-0.2, 0.1), "behind"),
+        (Estimate(0.1, 0.2), "not clearly"),
+        (Estimate(0.9), "not clearly"),
+    ],
+)
+def test_a_lead_is_claimed_only_beyond_its_interval(gap, words):
+    assert words in verdict(Lead("hr", "popular", gap))

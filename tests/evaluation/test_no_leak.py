@@ -1,0 +1,88 @@
+"""Changing later events changes no earlier list, for any method under any protocol."""
+
+import importlib.util
+import random
+from itertools import pairwise
+
+import pytest
+
+from alsobuy.evaluation.baselines.counting import Trending
+from alsobuy.evaluation.cases import exam_of
+from alsobuy.evaluation.comparison import compare
+from alsobuy.evaluation.protocols import answers_of
+from alsobuy.settings import Settings
+
+SETTINGS = Settings.of(threads=1)
+EVERY_CASE = 10**6
+
+
+def rewritten_from(events, time):
+    """Other items, some never seen before, then other shoppers and times, logins and deletions."""
+    chance = random.Random(0)
+    items = sorted({event["item"] for event in events}) + [f"unseen-{n}" for n in range(40)]
+    users = sorted({event["user"] for event in events})
+    changed = [event for event in events if event["ts"] < time]
+    for event in events[len(changed) :]:
+        other = event | {"item": chance.choice(items)}
+        if event["ts"] > time:
+            other |= {"user": chance.choice(users), "ts": time + chance.randrange(1, 10**8)}
+        changed += [other, other | {"item": items[-1]}]
+    changed += [{"type": "delete", "user": user, "ts": time + 10**7} for user in users[::5]]
+    changed.append({"type": "identify", "user": users[1], "anonymous_id": "v", "ts": time + 1})
+    return changed
+
+
+def lists_until(exam, answers, time):
+    names = exam.timeline.item_names.texts
+    asked = {"split": (exam.shoppers, answers.shoppers)}
+    asked |= {pace: (exam.steps, lists) for pace, lists in answers.steps.items()}
+    return {
+        (protocol, case.shopper, case.time): (list(names[got.every]), list(names[got.new]))
+        for protocol, pair in asked.items()
+        for case, got in zip(*pair, strict=True)
+        if case.time <= time
+    }
+
+
+@pytest.fixture(scope="module")
+def exams(traffic, timeline_of):
+    """They part at an order of several lines, so that the predicted step itself differs."""
+    events = traffic[:2400]
+    cut = events[1700]["ts"]
+    parting = next(
+        event["ts"]
+        for event, following in pairwise(events[2100:])
+        if "order" in event and event["order"] == following.get("order")
+    )
+    logs = (events, rewritten_from(events, parting))
+    return parting, [exam_of(timeline_of(log), cut, SETTINGS, EVERY_CASE) for log in logs]
+
+
+def test_changing_later_events_changes_no_earlier_list(exams):
+    if not importlib.util.find_spec("implicit"):
+        pytest.skip("needs the extra alsobuy[baselines]")
+    parting, both = exams
+    first, second = (compare(exam, SETTINGS, 10, everything=True) for exam in both)
+    assert len(first.answers) == 13
+    for method in first.answers:
+        one, other = (lists_until(c.exam, c.answers[method], parting) for c in (first, second))
+        # Who is asked at the split depends on who comes back. What they are told must not.
+        shared = one.keys() & other.keys()
+        assert {key for key in one.keys() ^ other.keys() if key[0] != "split"} == set()
+        assert {key: one[key] for key in shared} == {key: other[key] for key in shared}, method
+        assert any(time == parting for _, _, time in shared)
+        assert sum(bool(one[key][0]) for key in shared) > 200, method
+        assert any(protocol == "split" for protocol, _, _ in shared)
+
+
+def test_a_method_that_peeks_ahead_is_caught_by_the_same_check(exams):
+    class Peeking(Trending):
+        def learn(self, until):
+            super().learn(until + 86_400_000)
+
+    parting, both = exams
+    one, other = (
+        lists_until(exam, answers_of(Peeking(exam.timeline, SETTINGS), exam, 10), parting)
+        for exam in both
+    )
+    assert any(one[key] != other[key] for key in one.keys() & other.keys())

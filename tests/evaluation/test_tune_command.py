@@ -1,0 +1,79 @@
+import itertools
+import json
+import sys
+from types import SimpleNamespace
+
+import pytest
+
+from alsobuy.cli.main import main
+from alsobuy.settings import DECLARED, Settings, variable
+
+
+@pytest.fixture
+def tune(tmp_path):
+    pytest.importorskip("optuna", reason="needs the extra alsobuy[tune]")
+
+    def run(log, *flags):
+        words = ["tune", str(log), "--out", str(tmp_path), "--threads", "1", "--cases", "150"]
+        assert main([*words, *flags]) == 0
+        return json.loads((tmp_path / "results.json").read_text())
+
+    return run
+
+
+def test_a_poor_start_is_improved_and_the_config_replays(tune, traffic, log_of, tmp_path, capsys):
+    log, odd = log_of(traffic[:2000]), 'post "&" packing\\'
+    start = ["--recipe", "paper-word2vec", "--size", "16", "--sample", "1e-8", "--epochs", "5"]
+    search = tune(log, *start, "--search", "sample", "--metric", "hits", "--ignore-items", odd)
+    tried = [trial["settings"]["sample"] for trial in search["trials"]]
+    assert tried[0] == 1e-8
+    assert sorted(tried) == search["values"]["sample"]
+    assert "Confirm that" in capsys.readouterr().out
+
+    config = tmp_path / "alsobuy.toml"
+    best = max(search["trials"], key=lambda trial: trial["score"]["value"])
+    tuned = Settings.load(config)
+    assert tuned.sample == best["settings"]["sample"] != 1e-8
+    assert (tuned.recipe, tuned.size, tuned.ignore_items) == ("paper-word2vec", 16, (odd,))
+    assert main(["replay", str(log), "--state", str(tmp_path / "s"), "--config", str(config)]) == 0
+    assert (tmp_path / "report.html").read_text().count("<circle") == len(tried)
+
+
+def test_the_test_period_has_no_effect_on_a_search(tune, traffic, log_of):
+    events = traffic[:1500]
+    spoiled = events[:1250] + [event | {"item": event["item"][::-1]} for event in events[1250:]]
+    flags = ["--trials", "2", "--search", "window"]
+    assert tune(log_of(events), *flags) == tune(log_of(spoiled), *flags)
+
+
+def test_the_first_trial_ends_and_no_other_starts_after_the_budget(
+    tune, traffic, log_of, monkeypatch, capsys
+):
+    seconds = itertools.count(step=100)
+    clock = SimpleNamespace(monotonic=lambda: next(seconds))
+    monkeypatch.setattr("alsobuy.evaluation.tuning.time", clock)
+    assert len(tune(log_of(traffic[:600]), "--budget", "1")["trials"]) == 1
+    assert "Raise --budget" in capsys.readouterr().out
+
+
+def test_a_secret_in_the_environment_stays_out_of_the_files(
+    tune, traffic, log_of, monkeypatch, tmp_path
+):
+    secrets = [name for name, entry in DECLARED.items() if entry.metadata["about"].secret]
+    for name in secrets:
+        monkeypatch.setenv(variable(name), "made-up-for-this-test")
+    tune(log_of(traffic[:600]), "--trials", "1")
+    assert secrets
+    assert not any("made-up" in path.read_text() for path in tmp_path.iterdir())
+
+
+def test_the_papers_metric_is_refused_where_nobody_returns(tune, log_of, event, tmp_path, capsys):
+    log = log_of(event(f"s{n // 2}", f"i{n % 7}", n) for n in range(200))
+    assert main(["tune", str(log), "--metric", "hits", "--out", str(tmp_path)]) == 1
+    assert "--metric ndcg" in capsys.readouterr().err
+
+
+def test_without_optuna_it_says_what_to_install(monkeypatch, capsys):
+    monkeypatch.setitem(sys.modules, "optuna", None)
+    assert main(["tune", "log.csv"]) == 1
+    assert "alsobuy[tune]" in capsys.readouterr().err
