@@ -23,7 +23,8 @@ SIZE, UNITS = 24, 40  # as published
 L2 = 0.2  # beside the sum of all squared errors, each as a share of the top rating
 BATCH = 500_000  # ratings; L-BFGS overfits a small batch within a few iterations
 ITERATIONS = 10  # of L-BFGS on one batch
-PATIENCE, MOST_BATCHES = 3, 40  # batches
+# The error is flat for several batches between learning the biases and learning tastes.
+PATIENCE, MOST_BATCHES = 10, 30
 INITIAL = 0.03  # the deviation of a vector's first values
 
 _DAMPING = 20  # ratings; keeps the steps of a rarely rated row short
