@@ -36,8 +36,8 @@ def ask(method, timeline, history, shopper="u:new"):
     return ["".join(timeline.item_names.texts[listed]) for listed in lists[:2]]
 
 
-def test_popular_ranks_by_count_and_its_new_list_drops_the_history(visits):
-    timeline = visits(ann="abbccc")
+def test_popular_ranks_by_shoppers_and_its_new_list_drops_the_history(visits):
+    timeline = visits(ann="aaaabc", bob="bc", cy="c")
     assert ask(Popular(timeline, SETTINGS), timeline, "b") == ["cba", "ca"]
 
 
@@ -48,8 +48,8 @@ def test_trending_prefers_the_recent_item(visits):
     assert ask(trending, timeline, "a")[0] == "ba"
 
 
-def test_own_items_come_by_count_then_recency_and_then_popular_ones(visits):
-    timeline = visits(ann="abcdeee")
+def test_own_items_come_by_count_and_popularity_settles_the_rest(visits):
+    timeline = visits(ann="abcde", bob="ce")
     assert ask(OwnTop(timeline, SETTINGS), timeline, "aabc") == ["acbed", "ed"]
 
 

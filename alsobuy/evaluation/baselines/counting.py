@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 
 import numpy as np
+import polars as pl
 
 from alsobuy.compiled import Array
 from alsobuy.evaluation.baselines.scorer import Scorer, where_positive
@@ -12,41 +13,49 @@ from alsobuy.evaluation.timeline import Timeline
 from alsobuy.settings import Settings
 
 
-class Popular(Scorer):
-    """The items with most events so far."""
+class Trending(Scorer):
+    """Recent events by item."""
 
     paces: Sequence[Pace] = ("live",)
-    half_life = np.inf  # in events of the whole shop
+    # In events of the whole shop, so that it is days in a small shop and minutes on a news site.
+    half_life = 5000.0
 
     def __init__(self, timeline: Timeline, settings: Settings) -> None:
         super().__init__(timeline, settings)
-        self._counts, self._counted = np.zeros(self.size), 0
+        self._counted = np.ones(len(timeline.interest), bool)
+        self._totals, self._position = np.zeros(self.size), 0
 
     def update(self) -> None:
-        items, self._counted = self.learned.items[self._counted :], len(self.learned)
-        weights = 0.5 ** (np.arange(len(items), 0, -1) / self.half_life)
-        self._counts *= 0.5 ** (len(items) / self.half_life)
-        self._counts += np.bincount(items, weights, self.size)
-        self._shares = where_positive(self._counts / max(self._counts.max(), 1)).astype(np.float32)
+        fresh, self._position = slice(self._position, len(self.learned)), len(self.learned)
+        items = self.learned.items[fresh]
+        weights = self._counted[fresh] * 0.5 ** (np.arange(len(items), 0, -1) / self.half_life)
+        self._totals *= 0.5 ** (len(items) / self.half_life)
+        self._totals += np.bincount(items, weights, self.size)
+        self._shares = where_positive(self._totals / max(self._totals.max(), 1)).astype(np.float32)
 
     def scores(self, case: Case) -> Array:
         """At most 1."""
         return self._shares.copy()
 
 
-class Trending(Popular):
-    """Its half-life is in events, so it is days in a small shop and minutes on a news site."""
+class Popular(Trending):
+    """The items that most shoppers have met so far."""
 
-    half_life = 5000
+    half_life = np.inf
+
+    def __init__(self, timeline: Timeline, settings: Settings) -> None:
+        super().__init__(timeline, settings)
+        first = pl.struct("shopper", "item").is_first_distinct()
+        self._counted = timeline.interest.frame().select(first).to_series().to_numpy()
 
 
 class OwnTop(Popular):
-    """The shopper's own items by count, the latest first among equals, and then popular ones."""
+    """The shopper's own items by count. Popularity breaks ties and fills the list."""
 
     def scores(self, case: Case) -> Array:
         scores = super().scores(case)
-        items, since, counts = np.unique(case.items[::-1], return_index=True, return_counts=True)
-        scores[items[np.lexsort((-since, counts))]] = np.arange(len(items)) + 2
+        items, counts = np.unique(case.items, return_counts=True)
+        scores[items] = np.maximum(scores[items], 0) + 2 * counts
         return scores
 
 

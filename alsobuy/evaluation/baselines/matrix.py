@@ -20,7 +20,7 @@ class Jaccard(Scorer):
     Similarity is the shoppers that two items share, over the shoppers of either.
     """
 
-    _NEIGHBOURS = 100
+    _NEIGHBOURS = 20  # of each item, as in the paper's item-vector system
 
     def update(self) -> None:
         self._by_shopper = _counts(self.learned, self.settings.history_events)
