@@ -1,5 +1,6 @@
 """Catalogue records, from a message or a file."""
 
+import unicodedata
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
@@ -25,6 +26,7 @@ COLUMNS = Columns(
         "brand": "brand vendor item_brand",
     }
 )
+_FOOTERS = ("", "total", "totals", "grandtotal", "sum")
 _AVAILABLE = dict.fromkeys(["true", "t", "yes", "y", "instock", "preorder", "backorder"], True)
 _AVAILABLE |= dict.fromkeys(
     ["false", "f", "no", "n", "outofstock", "soldout", "discontinued"], False
@@ -79,6 +81,8 @@ def _product(fields: dict[str, Any], decimal_comma: bool = False) -> Product:
     item = _text("item", fields.get("item"))
     if item is None or item in NO_ITEM:
         raise Unreadable("no item")
+    if plain(item) in _FOOTERS and not fields.get("title"):
+        raise Unreadable(f"not a product: {shown(item)} has no title and looks like a footer")
     attributes = _unpacked(fields.get("attributes")) or {}
     if not isinstance(attributes, dict):
         raise Unreadable("wrong type: attributes must be an object")
@@ -86,7 +90,7 @@ def _product(fields: dict[str, Any], decimal_comma: bool = False) -> Product:
         attributes = {"brand": brand} | attributes
     return Product(
         checked_id("item", item),
-        _text("title", fields.get("title")),
+        _label("title", fields.get("title")) or None,
         _categories(fields.get("categories")),
         _price(fields.get("price"), decimal_comma),
         _text("image", fields.get("image")),
@@ -104,6 +108,11 @@ def _text(field: str, value: Any) -> str | None:
     return None if value is None or value != value else text or None
 
 
+def _label(field: str, value: Any) -> str:
+    """Text that looks the same is the same, however its accents and spaces are encoded."""
+    return " ".join(unicodedata.normalize("NFC", _text(field, value) or "").split())
+
+
 def _unpacked(value: Any) -> Any:
     """A list or object that a table holds as JSON in a cell."""
     if isinstance(value, str) and value.startswith(("[", "{")):
@@ -115,7 +124,7 @@ def _unpacked(value: Any) -> Any:
 def _categories(value: Any) -> list[str]:
     value = _unpacked(value)
     listed = value if isinstance(value, list) else (_text("categories", value) or "").split("|")
-    names = ((_text("categories", name) or "").strip() for name in listed)
+    names = (_label("categories", name) for name in listed)
     return list(dict.fromkeys(filter(None, names)))
 
 

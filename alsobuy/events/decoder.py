@@ -1,6 +1,6 @@
 """Turn JSON messages, from Kafka or HTTP, into events."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Annotated, Any
 
@@ -20,7 +20,7 @@ from alsobuy.events.batch import (
     VISITOR,
     Events,
 )
-from alsobuy.events.names import NO_ITEM, NO_VALUE, Columns
+from alsobuy.events.names import NO_ITEM, NO_VALUE, PLAIN, Columns
 from alsobuy.events.records import Picker, Record, parse_object
 from alsobuy.events.refusals import Irrelevant, Rejected, Unreadable
 from alsobuy.events.rules import Event, Rules
@@ -32,15 +32,17 @@ __all__ = ["Decoded", "Decoder", "Rejected"]
 CLOCK_SKEW = 3_600_000  # ms by which an event may be dated after its own arrival
 
 _Id = Annotated[str, Meta(max_length=limits.ID_CHARACTERS)]
+_Number = Annotated[int, Meta(ge=0, lt=2**63 - 1)]
+_MOST_EXTRAS = 64
 _WIDTH = 8  # values in a row: the arguments of `Events.of`, then the message's index
 
 
 class _Ordinary(msgspec.Struct, forbid_unknown_fields=True, gc=False):
     """A view, cart or purchase under the canonical names. Any other message fails to parse."""
 
-    item: str | int
-    user: str | int | None = None
-    anonymous_id: str | None = None
+    item: _Id | _Number
+    user: _Id | _Number | None = None
+    anonymous_id: _Id | None = None
     type: str | None = None
     ts: Annotated[int, Meta(ge=EARLIEST_NUMBER, lt=LATEST)] | str | None = None
     id: _Id | None = None
@@ -61,9 +63,10 @@ class Decoder:
     """The result for a message depends only on it, its arrival time and the settings."""
 
     def __init__(self, settings: Settings) -> None:
-        columns = Columns.of(settings)
+        self._columns = columns = Columns.of(settings)
         self._rules, self._picker = Rules(settings), Picker(columns)
-        self._parse = msgspec.json.Decoder(_Ordinary).decode
+        self._parse: Callable[[bytes], Any] = msgspec.json.Decoder(_Ordinary).decode
+        self._extras: list[str] = []
         self._unusual_items = NO_ITEM | self._rules.ignored
         named = {
             name: self._rules.kind_named(name) for name in ("view", "click", "cart", "purchase")
@@ -84,7 +87,9 @@ class Decoder:
                 values += row
                 continue
             try:
-                record = Record(**self._picker.pick(parse_object(message)))
+                parsed = parse_object(message)
+                self._allow_extras(parsed)
+                record = Record(**self._picker.pick(parsed))
                 for event in self._rules.events(record, arrivals[n]):
                     values += _row(event, n)
             except Irrelevant:
@@ -100,7 +105,7 @@ class Decoder:
         return Decoded(events, sources, rejected, skipped, len(set(sources[early].tolist())))
 
     def _ordinary(self, message: bytes | None, arrival: int, n: int) -> tuple[Any, ...] | None:
-        """The row that the rules would give, at a fraction of the cost, or None if in doubt."""
+        """The rows that the rules would give, at a fraction of the cost, or None if in doubt."""
         if self._renamed or not message or len(message) > limits.LINE_BYTES:
             return None
         if 92 in message and b"\\u0000" in message:  # 92 is a backslash, and quicker to find
@@ -110,21 +115,40 @@ class Decoder:
             ts = m.ts if type(m.ts) is not str else self._rules.times.instant(m.ts)
         except ValueError:
             return None
-        if m.anonymous_id is None and m.user is not None:
-            prefix, shopper = USER, str(m.user)
-        elif m.anonymous_id is not None and m.user is None:
-            prefix, shopper = VISITOR, m.anonymous_id
-        else:
-            return None
-        item, order = str(m.item), m.order
+        user, visitor = None if m.user is None else str(m.user), m.anonymous_id
+        item, order, guests = str(m.item), m.order, self._rules.guests
         kind = (PURCHASE if order else VIEW) if m.type is None else self._kinds.get(m.type)
-        if kind is None or shopper in self._rules.guests or item in self._unusual_items:
+        if kind is None or user in guests or visitor in guests or item in self._unusual_items:
             return None
         if order in NO_VALUE or m.id in NO_VALUE or item.isspace():
             return None
-        if len(item) > limits.ID_CHARACTERS or len(shopper) > limits.ID_CHARACTERS:
-            return None
-        return prefix + shopper, item, kind, arrival if ts is None else ts, m.id, order, 0.0, n
+        ts = arrival if ts is None else ts
+        if user is None:
+            return (
+                None
+                if visitor is None
+                else (VISITOR + visitor, item, kind, ts, m.id, order, 0.0, n)
+            )
+        row = USER + user, item, kind, ts, m.id, order, 0.0, n
+        if visitor is None:
+            return row
+        return VISITOR + visitor, USER + user, IDENTIFY, ts, None, None, 0.0, n, *row
+
+    def _allow_extras(self, message: dict[str, Any]) -> None:
+        """Let later messages take the short cut with these keys, if they mean nothing here."""
+        if "item" not in message or len(self._extras) >= _MOST_EXTRAS:
+            return
+        new = [key for key in message if key not in self._extras and self._means_nothing(key)]
+        if new:
+            self._extras += new[:_MOST_EXTRAS]
+            names = {f"extra{n}": key for n, key in enumerate(self._extras)}
+            fields = [(name, str | float | bool | None, None) for name in names]
+            shape = msgspec.defstruct("Ordinary", fields, bases=(_Ordinary,), rename=names)
+            self._parse = msgspec.json.Decoder(shape).decode
+
+    def _means_nothing(self, key: str) -> bool:
+        known = PLAIN[key] in self._columns.fields or PLAIN[key] in self._columns.branches
+        return not known and len(key) < 100 and key.isidentifier()
 
 
 def _row(event: Event, n: int) -> tuple[Any, ...]:

@@ -1,8 +1,8 @@
 """A log: files read, checked and counted, and then given out as events in time order."""
 
-import logging
 from collections import Counter
 from collections.abc import Iterator, Sequence
+from contextlib import closing
 from datetime import UTC, datetime
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -18,13 +18,11 @@ from alsobuy.events.batch import IDENTIFY, KINDS, LONE_ORDER, RATING, USER, VISI
 from alsobuy.events.files.blocks import Block
 from alsobuy.events.files.reader import Reader
 from alsobuy.events.files.runs import Runs
-from alsobuy.events.files.sifting import SCHEMA, Sifted, sift
+from alsobuy.events.files.sifting import SCHEMA, Sifted
 from alsobuy.events.files.sources import sources
 from alsobuy.events.refusals import Rejected
 from alsobuy.events.times import EARLIEST_NUMBER
 from alsobuy.settings import Settings
-
-logger = logging.getLogger(__name__)
 
 _HOPELESS = 50_000  # rejected rows after which a log that is mostly unreadable so far is given up
 _MOST_REASONS = 200  # counted apart, since a wrong column can give endless event names
@@ -129,23 +127,19 @@ class Log:
         for reason, count in sifted.skipped.items():
             crowded = reason not in self.skipped and len(self.skipped) >= _MOST_REASONS
             self.skipped["other events" if crowded else reason] += count
-        faults = sorted(block.faults + sifted.faults)
+        faults = sorted(sifted.faults)
         self.causes.update(reason.partition(":")[0] for _, reason, _ in faults)
         rejected = [Rejected.of(f"{block.where} {line}", why, raw) for line, why, raw in faults]
         with self._rejected.open("ab") as file:
             file.write(msgspec.json.Encoder().encode_lines(rejected))
 
     def _read(self, paths: Sequence[Path], settings: Settings) -> None:
-        files = list(sources(paths, self.scratch))
-        reader = Reader(files, settings)
-        for source in files:
-            for block, rules in reader.read(source):
-                self.columns[source.name] = block.taken
-                self._add(block, sift(block.rows, rules) if len(block.rows) else Sifted())
+        with closing(Reader(list(sources(paths, self.scratch)), settings).read()) as blocks:
+            for name, block, sifted in blocks:
+                self.columns[name] = block.taken
+                self._add(block, sifted)
                 if self.rejected_count > max(_HOPELESS, len(self)):
                     return
-            if source.name not in self.columns and len(files) > 1:
-                logger.warning("%s has no rows", source.name)
 
     def _slices(self, size: int) -> Iterator[pl.DataFrame]:
         for events in self._runs.in_order():

@@ -28,7 +28,7 @@ COLUMNS = {
     "invoice_date order_date ordered_at created_at unix_timestamp time event_date date",
     "id": "event_id message_id id",
     "order": "order.id transaction_id invoice_no invoice_id invoice_number invoice order_number "
-    "order_no basket_id properties.order_id ecommerce.transaction_id order",
+    "order_no basket_id properties.order_id ecommerce.transaction_id transaction order",
     "quantity": "quantity qty lineitem_quantity properties.quantity items.quantity "
     "products.quantity line_items.quantity properties.products.quantity",
     "rating": "rating stars properties.rating event_value",

@@ -2,6 +2,7 @@
 
 import math
 import re
+import unicodedata
 from contextlib import suppress
 
 from alsobuy.events.refusals import Unreadable, shown
@@ -23,7 +24,7 @@ def has_decimal_comma(price: object) -> bool:
 def read_price(text: str, decimal_comma: bool) -> float:
     """`decimal_comma` says that the column has one, which settles 1.200 and 1,200."""
     number, price = text, math.nan
-    if match := _PRICE.fullmatch(text):
+    if match := _PRICE.fullmatch(unicodedata.normalize("NFKC", text)):
         digits = re.sub(r"[\s']", "", match[1])
         if (decimal_comma or has_decimal_comma(text)) and _WITH_COMMA.fullmatch(digits):
             number = digits.replace(".", "").replace(",", ".")

@@ -111,6 +111,8 @@ class Times:
                 return self._milliseconds(datetime.strptime(text, self.format))
             except ValueError:
                 pass  # the usual spellings still hold, so that `send` and `run` can share settings
+        if len(text) in (10, 13, 16, 19) and _NUMBER.fullmatch(text):
+            return self._epoch(text)  # no date has such a length and only digits
         if _ISO.fullmatch(text):
             return self._milliseconds(datetime.fromisoformat(text))
         if match := _spelled(text):
@@ -120,16 +122,16 @@ class Times:
         raise ValueError(text)
 
     def _epoch(self, text: str) -> int:
-        number = Decimal(text.replace(",", "."))
+        number = int(text) if text.isdigit() else Decimal(text.replace(",", "."))
         if number < EARLIEST_NUMBER and self.format in _SMALL_UNITS:
             return int(number * _SMALL_UNITS[self.format])
         if number < 10**6 and self.format == "excel":
             # A serial number's last digits are noise, so it is rounded to the second.
             return self._milliseconds(_EXCEL_EPOCH + timedelta(seconds=round(number * 86400)))
-        if "E+" in text and len(number.as_tuple().digits) <= 6:
+        if "E+" in text and text.index("E") <= len("1.23456"):
             raise Unreadable(f"time rounded by a spreadsheet: {shown(text)}; export it as text")
         for times, per in UNITS:
-            if EARLIEST_NUMBER <= (time := int(number * times / per)) < LATEST:
+            if EARLIEST_NUMBER <= (time := int(number * times // per)) < LATEST:
                 return time
         raise Unreadable(
             f"time out of range: {shown(text)} is not an epoch number from 1973 to 2099; "

@@ -65,8 +65,8 @@ def test_a_record_gives_the_same_events_in_a_file_as_in_a_message(read, decode, 
 
 @given(RECORDS)
 def test_the_decoders_short_cut_changes_nothing(decode, records):
-    unusual = decode(*(record | {"extra": 1} for record in records), **SETTINGS)
-    usual = decode(*records, **SETTINGS)
+    unusual = decode(*(record | {"extra": []} for record in records), **SETTINGS)
+    usual = decode(*(record | {"price": 1} for record in records), **SETTINGS)
     assert (usual.exactly, usual.rejected) == (unusual.exactly, unusual.rejected)
 
 

@@ -72,3 +72,9 @@ def test_any_record_gives_a_well_typed_product_or_an_input_error(record):
     except InputError:
         return
     assert msgspec.json.decode(msgspec.json.encode(product), type=Product) == product
+
+
+def test_labels_are_tidied_and_a_totals_row_is_no_product(write):
+    products, rejected = read_catalog(write("item,title,price\na,Cafe\u0301\xa0 mug,2\nTotal,,2\n"))
+    assert products == [Product("a", "Caf\xe9 mug", price=2)]
+    assert rejected[0].reason.startswith("not a product")

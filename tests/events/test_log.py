@@ -2,6 +2,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from alsobuy.errors import InputError
 from alsobuy.events.log import read_log
 from alsobuy.settings import Settings
 
@@ -65,3 +66,17 @@ def test_ratings_need_no_times_and_must_be_on_the_scale(write):
         (f"{first} line 4", "rating out of range: '6' is not in 1 to 5"),
         (f"{first} line 5", "unreadable rating: 'inf' is not a finite number"),
     ]
+
+
+def test_a_rare_type_is_found_among_many_rows(read):
+    types = ["view"] * 333 + ["Buy", "", "scroll"] + ["view"] * 300
+    outcome = read("user,item,ts,type\n" + "".join(f"u,i,{T},{name}\n" for name in types))
+    assert [row[2] for row in outcome.rows[332:335]] == ["view", "purchase", "view"]
+    assert outcome.skipped == {"event 'scroll'": 1}
+
+
+def test_a_hopeless_log_is_given_up_early(read, monkeypatch):
+    monkeypatch.setattr("alsobuy.events.files.blocks.BLOCK_BYTES", 100)
+    monkeypatch.setattr("alsobuy.events.log._HOPELESS", 20)
+    with pytest.raises(InputError, match=r"unreadable: \d\d rows"):
+        read("user,item,ts\n" + "u,i,noon\n" * 5000, check=True)

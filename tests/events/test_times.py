@@ -95,3 +95,7 @@ def test_an_unclear_time_is_refused_until_its_format_is_given(read, text, form, 
 def test_a_placeholder_or_damaged_time_is_rejected(read, text):
     outcome = read(log(T, text))
     assert (outcome.times, [line for line, _ in outcome.rejected]) == ([T], [3])
+
+
+def test_a_date_column_and_a_time_column_are_one_instant(read):
+    assert read("Date,Time,Transaction,Item\n31/01/2024,15:05,1,Bread\n").times == [T]

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
+from typing import IO
 
 import polars as pl
 
@@ -13,6 +14,7 @@ BLOCK_ROWS = 2**18
 
 # From a header's names, the one to take for each field. Nothing, if that row is not a header.
 Choose = Callable[[list[str]], dict[str, str]]
+Faults = list[tuple[int, str, bytes]]  # a line, a reason and the raw text
 
 
 @dataclass(frozen=True)
@@ -22,7 +24,8 @@ class Block:
     where: str  # with a line's number after it, this names a place
     taken: dict[str, str]  # what the file calls each field
     rows: pl.DataFrame
-    faults: list[tuple[int, str, bytes]] = field(default_factory=list)  # line, reason, raw
+    faults: Faults = field(default_factory=list)
+    may_have_nul: bool = True  # searching a file's bytes is far cheaper than searching its cells
 
 
 def whole_lines(source: Source) -> Iterator[tuple[bytes, bool]]:
@@ -51,24 +54,29 @@ def whole_lines(source: Source) -> Iterator[tuple[bytes, bool]]:
 
 def _with_plain_line_ends(source: Source) -> Iterator[bytes]:
     with source.open() as stream:
-        text = stream.read(max(BLOCK_BYTES, 4)).removeprefix(b"\xef\xbb\xbf")
+        text, after_cr = _some_lines(stream).removeprefix(b"\xef\xbb\xbf"), False
         while text:
-            if text.endswith(b"\r") and (more := stream.read(1)):
-                text += more
-            if b"\r" in text:
-                text = text.replace(b"\r\n", b"\n").replace(b"\r", b"\n")
-            yield text
-            text = stream.read(BLOCK_BYTES)
+            text, after_cr = text.removeprefix(b"\n") if after_cr else text, text.endswith(b"\r")
+            yield text.replace(b"\r\n", b"\n").replace(b"\r", b"\n") if b"\r" in text else text
+            text = _some_lines(stream)
 
 
-def tidied(rows: pl.DataFrame) -> pl.DataFrame:
-    """Typed cells without the spaces around them, empty ones as null, and no empty rows."""
+def _some_lines(stream: IO[bytes]) -> bytes:
+    """Ending at a line's end, where there is one, saves copying the text to cut it."""
+    return stream.read(BLOCK_BYTES) + stream.readline(limits.LINE_BYTES)
+
+
+def stripped(rows: pl.DataFrame) -> pl.DataFrame:
+    """Typed cells without the spaces around them, and empty ones as null."""
     cells = pl.exclude("line")
     # Looking is several times cheaper than stripping, and most columns need nothing.
-    untidy = rows.select(((cells < "!") | cells.str.ends_with(" ")).any()).row(0, named=True)
-    rows = rows.with_columns(
-        pl.col(name).str.strip_chars(" \t\xa0").replace("", None) for name in untidy if untidy[name]
+    untidy = rows.select((cells.min() < "!") | cells.str.ends_with(" ").any()).row(0, named=True)
+    return rows.with_columns(
+        pl.col(name).str.strip_chars(" \t").replace("", None) for name in untidy if untidy[name]
     )
-    if all(rows[name].has_nulls() for name in untidy):
-        return rows.filter(pl.any_horizontal(cells.is_not_null()))
+
+
+def without_empty_rows(rows: pl.DataFrame) -> pl.DataFrame:
+    if all(cells.has_nulls() for cells in rows.drop("line")):
+        return rows.filter(pl.any_horizontal(pl.exclude("line").is_not_null()))
     return rows

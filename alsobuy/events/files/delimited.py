@@ -12,7 +12,14 @@ import polars as pl
 
 from alsobuy.errors import InputError
 from alsobuy.events import limits
-from alsobuy.events.files.blocks import Block, Choose, tidied, whole_lines
+from alsobuy.events.files.blocks import (
+    Block,
+    Choose,
+    Faults,
+    stripped,
+    whole_lines,
+    without_empty_rows,
+)
 from alsobuy.events.files.sources import Source
 from alsobuy.events.refusals import shown
 
@@ -55,7 +62,10 @@ def read_delimited(source: Source, choose: Choose) -> Iterator[Block]:
         run = carried + (_valid(text) if fits else b"")
         if run:
             rows, faults, count, carried = _rows(run, line, layout, more_follows)
-            yield _block(where, layout, tidied(rows), faults)
+            if b" " in run or b'"' in run:
+                rows = stripped(rows)
+            rows = _without_shifted(without_empty_rows(rows), layout, faults)
+            yield Block(where, layout.taken, rows, faults, may_have_nul=b"\0" in run)
             line += count
         if not fits:
             yield Block(where, layout.taken, pl.DataFrame(), [(line, limits.TOO_LONG, text)])
@@ -106,9 +116,6 @@ def _valid(text: bytes) -> bytes:
     return text
 
 
-Faults = list[tuple[int, str, bytes]]
-
-
 def _rows(
     text: bytes, line: int, layout: _Layout, more_follows: bool
 ) -> tuple[pl.DataFrame, Faults, int, bytes]:
@@ -123,11 +130,12 @@ def _rows(
 
 
 def _one_a_line(text: bytes, layout: _Layout) -> pl.DataFrame:
-    # The first line is a dummy, since Polars takes text that starts with `x^` for zlib data.
+    # Polars takes text that starts like compressed data, as `x^` does, for compressed data.
+    dummy_lines = int(text[0] in b"x(\x1f")
     table = pl.scan_csv(
-        b"\n" + text,
+        b"\n" * dummy_lines + text,
         has_header=False,
-        skip_lines=1,
+        skip_lines=dummy_lines,
         separator=layout.separator,
         schema={str(n): pl.String for n in range(len(layout.header) + 1)},
         truncate_ragged_lines=True,
@@ -167,11 +175,11 @@ def _row_by_row(
     return pl.DataFrame(rows, schema, orient="row"), faults, at, "".join(lines[at:]).encode()
 
 
-def _block(where: str, layout: _Layout, rows: pl.DataFrame, faults: Faults) -> Block:
-    """A row with more cells than the header has them in the wrong columns."""
+def _without_shifted(rows: pl.DataFrame, layout: _Layout, faults: Faults) -> pl.DataFrame:
+    """A row with more cells than the header has them in the wrong columns, and is a fault."""
     if rows[_EXTRA].count():
         reason = f"more cells than the header: quote a value that has {layout.separator!r} in it"
         for line, *cells in rows.filter(pl.col(_EXTRA).is_not_null()).iter_rows():
             faults.append((line, reason, layout.separator.join(filter(None, cells)).encode()))
         rows = rows.filter(pl.col(_EXTRA).is_null())
-    return Block(where, layout.taken, rows.drop(_EXTRA), faults)
+    return rows.drop(_EXTRA)

@@ -4,6 +4,7 @@ A block that raises one of these questions makes the reader look ahead through t
 """
 
 from collections.abc import Callable, Iterable, Iterator
+from dataclasses import replace
 
 import polars as pl
 
@@ -28,7 +29,7 @@ def without_point_zero(
                 )
             if floated.get(field) and field in rows:
                 rows = rows.with_columns(pl.col(field).str.strip_suffix(".0"))
-        yield Block(block.where, block.taken, rows, block.faults)
+        yield replace(block, rows=rows)
 
 
 def _all_floats(rows: pl.DataFrame, field: str) -> bool | None:

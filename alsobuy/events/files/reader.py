@@ -1,7 +1,9 @@
-"""Read a log's files, one after another, into blocks that are ready for the rules."""
+"""Read a log's files, one after another, and sift their blocks."""
 
 import copy
-from collections.abc import Iterator
+from collections import deque
+from collections.abc import Generator, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import replace
 from functools import cached_property, partial
 from itertools import chain
@@ -14,7 +16,7 @@ from alsobuy.events.files.blocks import Block
 from alsobuy.events.files.delimited import read_delimited
 from alsobuy.events.files.objects import read_objects
 from alsobuy.events.files.parquet import read_parquet
-from alsobuy.events.files.sifting import IDS
+from alsobuy.events.files.sifting import IDS, Sifted, sift
 from alsobuy.events.files.sources import Source
 from alsobuy.events.files.workbooks import read_workbook
 from alsobuy.events.names import Columns, plain
@@ -31,7 +33,19 @@ class Reader:
         self._columns, self._rules = Columns.of(settings), Rules(settings)
         self._undated = 0
 
-    def read(self, source: Source) -> Iterator[tuple[Block, Rules]]:
+    def read(self) -> Generator[tuple[str, Block, Sifted], None, None]:
+        """Each block with its file's name and its outcome. One is sifted as the next is read."""
+        with ThreadPoolExecutor(1) as sifter:
+            begun: deque[tuple[str, Block, Future[Sifted]]] = deque()
+            for source in self._sources:
+                for block, rules in self._prepared(source):
+                    begun.append((source.name, block, sifter.submit(sift, block, rules)))
+                    if len(begun) > 1:
+                        name, earlier, outcome = begun.popleft()
+                        yield name, earlier, outcome.result()
+            yield from ((name, block, outcome.result()) for name, block, outcome in begun)
+
+    def _prepared(self, source: Source) -> Iterator[tuple[Block, Rules]]:
         """Each block, and the rules with this file's order of day and month."""
         rules, times = self._rules, self._rules.times
         asked = times.day_first is not None or "%" in times.format
@@ -45,11 +59,17 @@ class Reader:
     def _blocks(self, source: Source) -> Iterator[Block]:
         if source.format == "Parquet":
             return read_parquet(source, self._columns)
-        if source.format == "workbook":
-            return read_workbook(source, self._columns.choose_for_items)
-        if source.format == "text":
-            return read_delimited(source, self._columns.choose_for_items)
-        return read_objects(source, self._columns)
+        if source.format in ("JSON", "JSON Lines"):
+            return read_objects(source, self._columns)
+        read = read_workbook if source.format == "workbook" else read_delimited
+        return map(_with_whole_times, read(source, self._choose))
+
+    def _choose(self, header: list[str]) -> dict[str, str]:
+        taken = self._columns.choose_for_items(header)
+        dates = [name for name in header if plain(name) == "date"]
+        if dates and plain(taken.get("ts", "")) == "time":
+            taken["date"] = dates[0]
+        return taken
 
     def _check_columns(self, source: Source, taken: dict[str, str]) -> None:
         found = {plain(name) for name in taken.values()}
@@ -98,3 +118,12 @@ class Reader:
     def _log_is_day_first(self) -> bool | None:
         """A single day's file may settle nothing, but its neighbours do."""
         return habits.is_day_first(chain.from_iterable(map(self._blocks, self._sources)))
+
+
+def _with_whole_times(block: Block) -> Block:
+    """A till's export has the date in one column and the time of day in another."""
+    if "date" not in block.rows:
+        return block
+    time = pl.col("ts")
+    whole = pl.when(time.str.contains(r"^\d\d?:")).then(pl.col("date") + " " + time).otherwise(time)
+    return replace(block, rows=block.rows.with_columns(ts=whole).drop("date"))

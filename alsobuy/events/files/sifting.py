@@ -8,6 +8,7 @@ import polars as pl
 
 from alsobuy.events import limits
 from alsobuy.events.batch import IDENTIFY, PURCHASE, RATING, VIEW
+from alsobuy.events.files.blocks import Block, Faults
 from alsobuy.events.files.instants import instants
 from alsobuy.events.names import NO_ITEM, NO_VALUE
 from alsobuy.events.records import Record
@@ -23,20 +24,23 @@ SCHEMA = pl.Schema(
     )
 )
 IDS = ("user", "anonymous_id", "item", "id", "order")
+_SAMPLE = 100
 
 
 @dataclass
 class Sifted:
     events: pl.DataFrame = field(default_factory=pl.DataFrame)  # in the order of their lines
     skipped: Counter[str] = field(default_factory=Counter)
-    faults: list[tuple[int, str, bytes]] = field(default_factory=list)
+    faults: Faults = field(default_factory=list)
 
 
-def sift(rows: pl.DataFrame, rules: Rules) -> Sifted:
-    sifted = Sifted()
-    rows = _with_kinds(rows, rules, sifted.skipped)
+def sift(block: Block, rules: Rules) -> Sifted:
+    sifted = Sifted(faults=list(block.faults))
+    if not len(block.rows):
+        return sifted
+    rows = _with_kinds(block.rows, rules, sifted.skipped)
     events = _as_events(rows, rules)
-    ordinary = _is_ordinary(rows, events, rules)
+    ordinary = _is_ordinary(rows, events, rules, block.may_have_nul)
     parts = []
     if not ordinary.all():
         parts.append(_one_by_one(rows.filter(~ordinary).drop("kind"), rules, sifted))
@@ -68,11 +72,15 @@ def _with_kinds(rows: pl.DataFrame, rules: Rules, skipped: Counter[str]) -> pl.D
 
 
 def _kinds(names: pl.Series, rules: Rules) -> pl.Series:
-    known = {name: kind for name in names.unique() if (kind := rules.kind_named(name)) is not None}
-    if not known:
-        return pl.repeat(None, len(names), dtype=pl.UInt8, eager=True)
-    codes = names.cast(pl.Enum(list(known)), strict=False).to_physical()
-    return pl.Series(list(known.values()), dtype=pl.UInt8).gather(codes)
+    """Comparing with the few names in a sample is much cheaper than looking each row up."""
+    kinds = pl.repeat(None, len(names), dtype=pl.UInt8, eager=True)
+    for name in names.gather_every(len(names) // _SAMPLE + 1).unique():
+        if (kind := rules.kind_named(name)) is not None:
+            kinds = kinds.set(names == name, kind)
+    rare = {name: rules.kind_named(name) for name in names.filter(kinds.is_null()).unique()}
+    if known := {name: kind for name, kind in rare.items() if kind is not None}:
+        return kinds.fill_null(names.replace_strict(known, default=None, return_dtype=pl.UInt8))
+    return kinds
 
 
 def _as_events(rows: pl.DataFrame, rules: Rules) -> pl.DataFrame:
@@ -99,7 +107,9 @@ def _without(ids: pl.Series, absent: frozenset[str]) -> pl.Series:
     return ids.set(missing, None) if missing.any() else ids
 
 
-def _is_ordinary(rows: pl.DataFrame, events: pl.DataFrame, rules: Rules) -> pl.Series:
+def _is_ordinary(
+    rows: pl.DataFrame, events: pl.DataFrame, rules: Rules, may_have_nul: bool
+) -> pl.Series:
     """Whether `_as_events` is sure to agree with the rules. A null is a doubt."""
     if "item" not in events or "ts" not in events:
         return pl.repeat(False, len(rows), eager=True)
@@ -110,8 +120,9 @@ def _is_ordinary(rows: pl.DataFrame, events: pl.DataFrame, rules: Rules) -> pl.S
     else:
         checks.append(pl.col("kind") < RATING)
     for ids in (pl.col(name) for name in IDS if name in events):
-        faulty = (ids.str.len_bytes() > limits.ID_CHARACTERS) | ids.str.contains("\0", literal=True)
-        checks.append(~faulty.fill_null(False))
+        checks.append((ids.str.len_bytes() <= limits.ID_CHARACTERS).fill_null(True))
+        if may_have_nul:
+            checks.append(~ids.str.contains("\0", literal=True).fill_null(False))
     if rules.ignored:
         checks.append(~item.is_in(list(rules.ignored)))
     checks += [pl.lit(rows[name].is_null()) for name in ("items", "previous_id") if name in rows]

@@ -6,7 +6,7 @@ import fastexcel
 import polars as pl
 
 from alsobuy.errors import InputError
-from alsobuy.events.files.blocks import Block, Choose, tidied
+from alsobuy.events.files.blocks import Block, Choose, stripped, without_empty_rows
 from alsobuy.events.files.delimited import HEADER_LINES, no_header
 from alsobuy.events.files.sources import Source
 
@@ -20,7 +20,9 @@ def read_workbook(source: Source, choose: Choose) -> Iterator[Block]:
             found, start = True, top.index(header) + 1
             cells = {field: pl.nth(header.index(column)) for field, column in taken.items()}
             rows = sheet.slice(start).select(**cells).with_row_index("line", start + 1)
-            yield Block(f"{source.name} sheet {name!r} row", taken, tidied(rows))
+            yield Block(
+                f"{source.name} sheet {name!r} row", taken, without_empty_rows(stripped(rows))
+            )
         else:
             unrecognised += header
     if unrecognised and not found:
