@@ -1,4 +1,8 @@
-"""Run the Faust app: keep sessions, learn, and publish lists to Kafka, until SIGTERM or Ctrl-C."""
+"""Run the Faust app: keep sessions, learn, and publish lists to Kafka, until SIGTERM or Ctrl-C.
+
+A worker also serves the HTTP API. Several can share a machine, so without --port it takes a free
+one.
+"""
 
 import argparse
 from pathlib import Path
@@ -15,6 +19,11 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace, settings: Settings) -> None:
+    from alsobuy.serving.server import Server
     from alsobuy.stream.kafka import host
 
-    host.run(args.state, settings.but(start_from=args.start) if args.start else settings)
+    if args.start:
+        settings = settings.but(start_from=args.start)
+    if "port" not in settings.given:
+        settings = settings.but(port=0)
+    host.run(args.state, settings, None if settings.role == "trainer" else Server(settings))

@@ -59,6 +59,9 @@ class KafkaSettings:
     stall_seconds: Annotated[float, Meta(gt=0, le=86_400)] = setting(
         60.0, "Seconds that a partition may have work and make no progress before health is red."
     )
+    advertise: Annotated[str, Meta(pattern=r"^(https?://.+)?\Z")] = setting(
+        "", "URL at which other workers reach this one's API. By default, its host and port."
+    )
     metrics_port: Annotated[int, Meta(ge=0, le=65535)] = setting(
         0, "Port for /metrics and /healthz; 0 opens none."
     )

@@ -4,9 +4,11 @@ import logging
 
 from alsobuy.sessions.journal import Steps, Tally
 from alsobuy.sessions.store import LEDGER_BUCKET, ShopperStore
+from alsobuy.stream.embedded.products import stored_products
 from alsobuy.stream.kafka.connection import Connection
 from alsobuy.stream.kafka.copies import ORDER, encode_bucket
 from alsobuy.stream.kafka.journal import Entry, Journal, Progress
+from alsobuy.stream.kafka.products import send_products
 from alsobuy.stream.kafka.routing import homes
 
 log = logging.getLogger(__name__)
@@ -21,7 +23,8 @@ async def import_shoppers(
     journals = [Journal(connection, number) for number in range(partitions)]
     while ends := await _unimported(journals):
         log.info("importing the replayed shoppers into %d partitions", len(ends))
-        steps = Steps(Tally(replayed.clock), [], [], b"", [], [], [], [], []).encode()
+        # At the earliest time, so that any record on the catalogue topic counts as later.
+        await send_products(connection, stored_products(store), time=1)
         held: dict[int, dict[int, bytes]] = {number: {} for number in ends}
         size = 0
         for bucket in ORDER:
@@ -32,12 +35,20 @@ async def import_shoppers(
             last = bucket == ORDER[-1]
             if size > _HELD_BYTES or last:
                 for number, offset in list(ends.items()):
-                    entry = Entry(Progress(imported=last), steps, held[number])
+                    entry = Entry(
+                        Progress(imported=last), _no_steps(replayed, number), held[number]
+                    )
                     if (end := await journals[number].append(entry.encode(), offset)) is None:
                         del ends[number]
                     else:
                         ends[number] = end
                 held, size = {number: {} for number in ends}, 0
+
+
+def _no_steps(replayed: Tally, partition: int) -> bytes:
+    """Partition 0 carries on the replay's counts, so that the app's totals include them."""
+    tally = Tally(replayed.clock) if partition else replayed
+    return Steps(tally, [], [], b"", [], [], [], [], []).encode()
 
 
 async def _unimported(journals: list[Journal]) -> dict[int, int]:

@@ -54,16 +54,30 @@ class Connection:
         )
         return int(landed.offset)
 
-    async def send_all(self, topic: str, messages: Sequence[Message]) -> None:
+    async def send_all(
+        self, topic: str, messages: Sequence[Message], time: int | None = None
+    ) -> None:
         """To an output topic, by key. A retry sends all again, so a key's last value stays last."""
 
         async def attempt() -> None:
-            sent = [await self._publisher.send(topic, value, key) for key, value in messages]
+            sent = [
+                await self._publisher.send(topic, value, key, timestamp_ms=time)
+                for key, value in messages
+            ]
             for outcome in await asyncio.gather(*sent, return_exceptions=True):
                 if isinstance(outcome, BaseException):
                     raise outcome
 
         await self._patiently(attempt)
+
+    async def deliver(self, outbox: Sequence[tuple[int, bytes]]) -> None:
+        """Parcels to their partitions of the inbox, each after the one before it is confirmed."""
+
+        async def to(receiver: int) -> None:
+            for parcel in (parcel for number, parcel in outbox if number == receiver):
+                await self.send(self.names.inbox, receiver, None, parcel)
+
+        await asyncio.gather(*map(to, {receiver for receiver, _ in outbox}))
 
     async def partitions(self, topic: str) -> list[int]:
         return sorted(await self._patiently(lambda: self._producer.partitions_for(topic)))
@@ -102,9 +116,14 @@ class Connection:
                 yield record
 
     @asynccontextmanager
-    async def reader(self, topic: str, starts: Mapping[int, int]) -> AsyncIterator[Any]:
-        """A consumer outside any group, placed at these offsets."""
-        consumer = await self._new_consumer()
+    async def reader(
+        self, topic: str, starts: Mapping[int, int], *, skip_lost: bool = False
+    ) -> AsyncIterator[Any]:
+        """A consumer outside any group, placed at these offsets.
+
+        It fails if records are deleted before it reads them, unless it may `skip_lost` ones.
+        """
+        consumer = await self._new_consumer("earliest" if skip_lost else "none")
         try:
             consumer.assign([TopicPartition(topic, n) for n in starts])
             for partition, offset in starts.items():
@@ -119,12 +138,12 @@ class Connection:
             await asyncio.sleep(2)
             self._note(await self._producer.client.force_metadata_update(), "no connection")
 
-    async def _new_consumer(self) -> Any:
+    async def _new_consumer(self, reset: str = "none") -> Any:
         return await self.started(
             lambda: AIOKafkaConsumer(
                 **client_options(self.settings),
                 enable_auto_commit=False,
-                auto_offset_reset="none",
+                auto_offset_reset=reset,
                 isolation_level="read_committed",
                 fetch_max_wait_ms=100,
                 max_partition_fetch_bytes=4 * 2**20,

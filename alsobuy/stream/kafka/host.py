@@ -7,13 +7,14 @@ it, shopper_lists.py publishes the list, and training.py learns from the journal
 import asyncio
 import logging
 import os
+import re
 import signal
+import socket
 import threading
-from collections.abc import Coroutine
-from contextlib import closing
+from contextlib import aclosing, closing
 from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import Protocol
 
 import uvloop
 
@@ -22,9 +23,11 @@ from alsobuy.sessions.journal import Tally
 from alsobuy.sessions.sessionizer import Sessionizer
 from alsobuy.sessions.store import ShopperStore
 from alsobuy.settings import Settings
+from alsobuy.stream.backend import Backend
 from alsobuy.stream.embedded.shop import Shop
 from alsobuy.stream.kafka import app
 from alsobuy.stream.kafka.adoption import import_shoppers
+from alsobuy.stream.kafka.backend import KafkaBackend
 from alsobuy.stream.kafka.clients import UnreachableError, explained, quieten_clients
 from alsobuy.stream.kafka.connection import Connection, now_ms
 from alsobuy.stream.kafka.control import Founding, propose, read_control
@@ -32,6 +35,8 @@ from alsobuy.stream.kafka.intake import start_time
 from alsobuy.stream.kafka.lists import Lists
 from alsobuy.stream.kafka.model_store import ModelStore
 from alsobuy.stream.kafka.monitor import Monitor
+from alsobuy.stream.kafka.peers import Peers, Routes
+from alsobuy.stream.kafka.products import Products
 from alsobuy.stream.kafka.tasks import together, until_signal
 from alsobuy.stream.kafka.topics import Admin
 from alsobuy.stream.kafka.trainer_process import TrainerProcess
@@ -40,17 +45,28 @@ from alsobuy.stream.kafka.worker import Worker
 from alsobuy.stream.state import StateFolder
 
 log = logging.getLogger(__name__)
-Job = Coroutine[Any, Any, None]
 
+_ANY_ADDRESS = r"(?<=//)(0\.0\.0\.0|\[::\])"
 _STOP_SECONDS = 25  # under the 30 that Kubernetes allows
 
 
-def run(path: Path, settings: Settings) -> None:
-    """Until SIGTERM or Ctrl-C."""
+class Api(Protocol):
+    """The HTTP server, which this package may not import."""
+
+    url: str
+
+    @property
+    def peer_headers(self) -> dict[str, str]: ...
+
+    async def run(self, backend: Backend, internal: Routes) -> None: ...
+
+
+def run(path: Path, settings: Settings, api: Api | None) -> None:
+    """Until SIGTERM or Ctrl-C. A worker has an `api`, and a trainer alone has none."""
     start_time(settings)
     quieten_clients()
     with explained(settings):
-        uvloop.run(together(_run(path, settings), _until_stopped()))
+        uvloop.run(together(_run(path, settings, api), _until_stopped()))
     log.info("stopped")
 
 
@@ -64,7 +80,7 @@ async def _until_stopped() -> None:
         deadline.start()
 
 
-async def _run(path: Path, settings: Settings) -> None:
+async def _run(path: Path, settings: Settings, api: Api | None) -> None:
     partitions = await _prepare_topics(settings)
     async with Connection(settings) as connection:
         founding, _ = await read_control(connection)
@@ -78,7 +94,7 @@ async def _run(path: Path, settings: Settings) -> None:
             store = ModelStore(settings.model_store, state.trainer, state.models)
             founding = await _join(connection, state, founding, partitions)
             await asyncio.to_thread(store.seed)
-            await together(*_jobs(connection, founding, store, path / "kafka" / founding.id))
+            await _play_roles(connection, founding, store, path / "kafka" / founding.id, api)
 
 
 async def _prepare_topics(settings: Settings) -> int:
@@ -134,18 +150,30 @@ def _replayed(state: StateFolder) -> Tally | None:
     return tally if tally.events else None
 
 
-def _jobs(connection: Connection, founding: Founding, store: ModelStore, folder: Path) -> list[Job]:
-    """They are stopped from the last to the first."""
+async def _play_roles(
+    connection: Connection, founding: Founding, store: ModelStore, folder: Path, api: Api | None
+) -> None:
+    """The jobs are stopped from the last to the first."""
     settings, jobs = connection.settings, [connection.watch()]
-    worker = trainer = None
+    monitor = Monitor(connection)
     if settings.role != "worker":
         trainer = TrainerProcess(partial(train, settings, founding, store))
+        monitor.trainer = trainer.vitals
         jobs.append(trainer.run())
-    if settings.role != "trainer":
-        lists = Lists(store.served, settings)
-        worker = Worker(connection, founding, folder / "partitions", lists)
-        jobs += [store.follow(), lists.follow(), worker.run()]
-        jobs.append(app.run(app.build(worker, folder / "faust", "http://127.0.0.1")))
+    if api:
+        url = settings.advertise.rstrip("/") or re.sub(_ANY_ADDRESS, socket.gethostname(), api.url)
+        lists = Lists(store.served, Products(connection), settings)
+        worker = monitor.worker = Worker(connection, founding, folder / "partitions", lists)
+        jobs += [store.follow(), lists.products.follow(), lists.follow(), worker.run()]
+        jobs += [app.run(app.build(worker, folder / "faust", url))]
+        jobs += [_serve(api, url, worker, lists, monitor)]
     if settings.metrics_port:
-        jobs.append(Monitor(connection, worker, trainer.vitals if trainer else None).serve())
-    return jobs
+        jobs.append(monitor.serve())
+    await together(*jobs)
+
+
+async def _serve(api: Api, url: str, worker: Worker, lists: Lists, monitor: Monitor) -> None:
+    """No answer goes out before the worker knows which items are hidden."""
+    async with aclosing(Peers(worker, url, api.peer_headers)) as peers:
+        await lists.products.loaded.wait()
+        await api.run(KafkaBackend(worker, lists, peers, monitor.problems), peers.routes())

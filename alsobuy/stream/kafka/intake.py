@@ -9,12 +9,12 @@ from msgspec.structs import replace
 
 from alsobuy.errors import SettingsError
 from alsobuy.events.batch import IDENTIFY, Events
-from alsobuy.events.decoder import Decoder
+from alsobuy.events.decoder import Decoder, Rejected
 from alsobuy.settings import Settings
 from alsobuy.stream.kafka.connection import EARLIEST, LATEST, Message, Record, now_ms
 from alsobuy.stream.kafka.control import Founding
 from alsobuy.stream.kafka.journal import Progress
-from alsobuy.stream.kafka.routing import Parcel, homes
+from alsobuy.stream.kafka.routing import OUTSIDE, Parcel, homes
 from alsobuy.stream.kafka.topics import Names
 from alsobuy.stream.kafka.transport import Slice
 
@@ -45,10 +45,17 @@ def start_time(settings: Settings) -> int:
 
 
 def rejection(topic: str, partition: int, record: Record, reason: str) -> Message:
-    place = f"{topic}[{partition}]@{record.offset}"
     raw = (record.value or b"")[:_SHOWN_BYTES].decode(errors="replace")
-    value = {"schema": SCHEMA, "place": place, "reason": reason[:_SHOWN_BYTES], "raw": raw}
-    return place.encode(), msgspec.json.encode(value)
+    return report_of(Rejected(f"{topic}[{partition}]@{record.offset}", reason[:_SHOWN_BYTES], raw))
+
+
+def report_of(rejected: Rejected) -> Message:
+    return rejected.place.encode(), encoded(rejected)
+
+
+def encoded(value: msgspec.Struct) -> bytes:
+    """As a value on an output topic."""
+    return b'{"schema":%d,%b' % (SCHEMA, msgspec.json.encode(value)[1:])
 
 
 class Intake:
@@ -64,13 +71,17 @@ class Intake:
         return self._messages(fetched, progress)
 
     def _parcels(self, records: list[Record], progress: Progress) -> Arrival:
-        received, batches = dict(progress.received), []
+        received, rejected, batches = dict(progress.received), progress.rejected, []
         for record in records:
             parcel = Parcel.decode(record.value)
-            if parcel.number > received.get(parcel.sender, 0):
+            if parcel.sender != OUTSIDE:
+                if parcel.number <= received.get(parcel.sender, 0):
+                    continue
                 received[parcel.sender] = parcel.number
-                batches.append(parcel.events())
-        return Arrival(replace(progress, received=received), Events.joined(batches))
+            batches.append(parcel.events())
+            rejected += parcel.rejected
+        progress = replace(progress, received=received, rejected=rejected)
+        return Arrival(progress, Events.joined(batches))
 
     def _messages(self, fetched: Slice, progress: Progress) -> Arrival:
         # A record's own time is the same whenever it is read, so a redone slice is dated the same.

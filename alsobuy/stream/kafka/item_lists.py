@@ -9,9 +9,9 @@ import msgspec
 from alsobuy.recommend.request import Answer, Request
 from alsobuy.sessions.rows import NO_EVENTS
 from alsobuy.stream.kafka.connection import Connection, Message
-from alsobuy.stream.kafka.intake import SCHEMA
+from alsobuy.stream.kafka.intake import encoded
 from alsobuy.stream.kafka.journal import Refreshing
-from alsobuy.stream.kafka.lists import AT_ONCE, Lists, encoded
+from alsobuy.stream.kafka.lists import AT_ONCE, Lists, digest, holding
 
 _ROUND_SECONDS = 5  # at least, between two lists for one item
 _NEIGHBOURS = 5
@@ -19,14 +19,8 @@ TRENDING_KEY = b"trending"
 
 
 class ItemValue(msgspec.Struct):
-    schema: int
     similar: Answer
     together: Answer
-
-
-def _digest(*answers: Answer) -> int:
-    """Scores drift with every version. A list has changed when its items or their order have."""
-    return hash(tuple(tuple(entry.item for entry in answer.items) for answer in answers))
 
 
 class ItemLists:
@@ -34,21 +28,22 @@ class ItemLists:
 
     def __init__(self, connection: Connection, lists: Lists) -> None:
         self._connection, self._lists = connection, lists
-        self._published: dict[str, int] = {}  # digests
-        self._trending: int | None = None
-        self._new: set[str] = set()
+        self._published: dict[str, bytes] = {}  # digests
+        self._trending: bytes | None = None
+        self._urgent: set[str] = set()  # new items, and those whose lists hold a hidden one
         self._neighbours: set[str] = set()  # of new items
         self._round: set[str] = set()
         self._next_round: set[str] = set()
-        self._round_began = 0.0
+        self._round_began, self._hidings = 0.0, 0
         self._last, self._rollbacks = Refreshing(), lists.rollbacks
 
     async def run(self, now: Callable[[], int]) -> None:
         await self._read_published()
+        await self._lists.products.loaded.wait()
         while True:
             if self._lists.reader.model.events and self._plan():
                 await self._publish_trending(now())
-            waiting = self._new or self._neighbours or self._round
+            waiting = self._urgent or self._neighbours or self._round
             items = [waiting.pop() for _ in range(min(AT_ONCE // 2, len(waiting)))]
             await self._connection.send_all(
                 self._connection.names.items, self._changes(items, now())
@@ -62,14 +57,16 @@ class ItemLists:
                 self._published.pop(record.key.decode(), None)
             else:
                 value = msgspec.json.decode(record.value, type=ItemValue)
-                self._published[record.key.decode()] = _digest(value.similar, value.together)
+                self._published[record.key.decode()] = digest(value.similar, value.together)
             await asyncio.sleep(0)
 
     def _plan(self) -> bool:
         """Queue what may have changed, new items first. Returns whether anything may have."""
         lists, model = self._lists, self._lists.reader.model
         changed, lists.changed_items = lists.changed_items, set()
-        self._new |= {item for item in changed if item not in self._published}
+        self._urgent |= {item for item in changed if item not in self._published}
+        self._urgent.update(holding(self._published, lists.products.hidden_since(self._hidings)))
+        self._hidings = lists.products.hidings
         self._next_round |= changed
         everything = lists.rollbacks != self._rollbacks or lists.outdates(self._last, model.size)
         if everything:
@@ -94,15 +91,14 @@ class ItemLists:
             )
             if item not in self._published:  # its neighbours are the likeliest to list it
                 self._neighbours.update(entry.item for entry in similar.items[:_NEIGHBOURS])
-            if (digest := _digest(similar, together)) != self._published.get(item):
-                self._published[item] = digest
-                value = msgspec.json.encode(ItemValue(SCHEMA, similar, together))
-                messages.append((item.encode(), value))
+            if (listed := digest(similar, together)) != self._published.get(item):
+                self._published[item] = listed
+                messages.append((item.encode(), encoded(ItemValue(similar, together))))
         return messages
 
     async def _publish_trending(self, now: int) -> None:
         answer = self._lists.recommender.answer(Request(kind="trending"), NO_EVENTS, now)
-        if (digest := _digest(answer)) != self._trending:
-            self._trending = digest
+        if (listed := digest(answer)) != self._trending:
+            self._trending = listed
             message = (TRENDING_KEY, encoded(answer))
             await self._connection.send_all(self._connection.names.trending, [message])

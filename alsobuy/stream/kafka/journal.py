@@ -42,6 +42,7 @@ class Progress(msgspec.Struct, frozen=True):
 
     offsets: dict[str, dict[int, int]] = {}  # the next to read, by topic and partition
     received: dict[int, int] = {}  # the last parcel's number, by sender
+    reported: dict[int, int] = {}  # after the last rejected record, by catalogue partition
     sent: int = 0  # parcels
     forwarded: int = 0  # events
     rejected: int = 0

@@ -2,35 +2,54 @@
 
 import asyncio
 import time
+from array import array
+from collections.abc import Iterable, Mapping
 from pathlib import Path
-
-import msgspec
+from zlib import crc32
 
 from alsobuy.models.versions import ModelReader
+from alsobuy.recommend.hit_rate import HitRate
 from alsobuy.recommend.recommender import Recommender
 from alsobuy.recommend.request import Answer
 from alsobuy.sessions.clock import DAY
 from alsobuy.settings import Settings
 from alsobuy.stream.kafka.connection import now_ms
-from alsobuy.stream.kafka.intake import SCHEMA
 from alsobuy.stream.kafka.journal import Refreshing
+from alsobuy.stream.kafka.products import Products
 
 AT_ONCE = 40  # lists made before the event loop gets a turn
 _POLL_SECONDS = 0.2
 
 
-def encoded(answer: Answer) -> bytes:
-    return msgspec.json.encode({"schema": SCHEMA, **msgspec.structs.asdict(answer)})
+def digest(*answers: Answer) -> bytes:
+    """The items in order, four bytes each. Scores drift with every version, and are left out."""
+    return _hashes(entry.item for answer in answers for entry in answer.items).tobytes()
+
+
+def holding(digests: Mapping[str, bytes], items: list[str]) -> list[str]:
+    """The keys of the lists that have any of these items."""
+    wanted = set(_hashes(items))
+    found = digests.items() if items else ()
+    return [key for key, listed in found if not wanted.isdisjoint(memoryview(listed).cast("I"))]
+
+
+def _hashes(items: Iterable[str]) -> "array[int]":
+    return array("I", map(crc32, map(str.encode, items)))
 
 
 class Lists:
-    def __init__(self, models: Path, settings: Settings) -> None:
-        self.reader, self._settings = ModelReader(models), settings
-        self.recommender = Recommender(self.reader, settings)
+    def __init__(self, models: Path, products: Products, settings: Settings) -> None:
+        self.reader, self.products, self._settings = ModelReader(models), products, settings
+        self.recommender = Recommender(self.reader, settings, products.catalog)
+        self.hits = HitRate(self.recommender)
         self.changed_items: set[str] = set()  # since the publisher of item lists last took them
         self.rollbacks = 0
-        self.catalog = 0  # changes when an item is hidden or shown
         self._loaded = self._next_refresh = time.monotonic()
+
+    @property
+    def catalog(self) -> int:
+        """Changes when an item is hidden or brought back."""
+        return self.products.catalog.hidden_digest
 
     async def follow(self) -> None:
         """Pick up each new version."""

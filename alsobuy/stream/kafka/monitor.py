@@ -26,12 +26,14 @@ _COUNTERS = {
 
 
 class Monitor(Collector):
-    def __init__(self, connection: Connection, worker: Worker | None, trainer: Vitals | None):
-        self._connection, self._worker, self._trainer = connection, worker, trainer
+    def __init__(self, connection: Connection) -> None:
+        self._connection = connection
+        self.worker: Worker | None = None
+        self.trainer: Vitals | None = None
         self._began = time.monotonic()
 
     def problems(self) -> list[str]:
-        settings, worker = self._connection.settings, self._worker
+        settings, worker = self._connection.settings, self.worker
         since = time.monotonic() - settings.stall_seconds
         found = [] if self._connection.reachable else [f"no answer from Kafka at {settings.broker}"]
         if worker and not worker.joined and self._began < since:
@@ -39,16 +41,16 @@ class Monitor(Collector):
         for shard in worker.shards.values() if worker else ():
             if shard.moved < since:
                 found.append(f"partition {shard.number} is stalled")
-        if self._trainer and self._trainer.moved < since:
+        if self.trainer and self.trainer.moved < since:
             found.append("the trainer is stalled")
         return found
 
     def collect(self) -> Iterator[Metric]:
         yield GaugeMetricFamily("alsobuy_healthy", "1 if /healthz is green.", not self.problems())
-        if trainer := self._trainer:
+        if trainer := self.trainer:
             yield GaugeMetricFamily("alsobuy_trainer_lag", "Journal records unread.", trainer.lag)
             yield CounterMetricFamily("alsobuy_learned", "Events learned.", trainer.events)
-        if worker := self._worker:
+        if worker := self.worker:
             yield from _of_partitions(worker)
             if worker.lists and (manifest := worker.lists.reader.manifest):
                 age = time.time() - manifest.created

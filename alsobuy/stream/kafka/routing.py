@@ -10,6 +10,7 @@ from alsobuy.compiled import Array, kernel
 from alsobuy.events.batch import EVENT, USER, Events
 from alsobuy.stream.kafka.clients import RECORD_BYTES
 
+OUTSIDE = -1  # the sender of events that came over HTTP, whose parcels have no order
 _MASK, _MIX = 0xFFFFFFFF, 0x5BD1E995
 
 
@@ -54,9 +55,13 @@ class Parcel(msgspec.Struct, frozen=True):
     shoppers: list[str]
     items: list[str]
     packed: bytes
+    rejected: int = 0  # events that came with these and could not be read
 
     def events(self) -> Events:
         return Events(self.shoppers, self.items, np.frombuffer(self.packed, EVENT))
+
+    def encode(self) -> bytes:
+        return msgspec.msgpack.encode(self)
 
     @classmethod
     def decode(cls, encoded: bytes) -> Self:
@@ -69,8 +74,7 @@ def parcels(events: Events, partitions: int, sender: int, sent: int) -> list[tup
 
     def wrap(positions: Array) -> Iterator[bytes]:
         part, number = events.take(positions), sent + len(wrapped) + 1
-        parcel = Parcel(sender, number, part.shoppers, part.items, part.records.tobytes())
-        encoded = msgspec.msgpack.encode(parcel)
+        encoded = Parcel(sender, number, part.shoppers, part.items, part.records.tobytes()).encode()
         if len(encoded) <= RECORD_BYTES or len(part) == 1:
             yield encoded
         else:

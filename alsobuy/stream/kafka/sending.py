@@ -14,10 +14,13 @@ _MOST_UNCONFIRMED = 50_000  # kafka-python's buffer has no limit of its own
 
 
 def send(
-    messages: Iterable[tuple[bytes, bytes]], settings: Settings, rate: float | None = None
+    messages: Iterable[tuple[bytes, bytes]],
+    settings: Settings,
+    rate: float | None = None,
+    topic: str = "",
 ) -> int:
-    """To the first events topic, at most `rate` a second. Returns how many the broker confirmed."""
-    topic = settings.events_topic[0]
+    """At most `rate` a second, by default to the first events topic. Returns how many."""
+    topic = topic or settings.events_topic[0]
     with Admin(settings) as admin:
         admin.create([each for each in admin.missing() if each.name == topic])
     with explained(settings):

@@ -3,7 +3,7 @@
 import asyncio
 import logging
 import time
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Callable, Iterable
 from contextlib import asynccontextmanager
 from pathlib import Path
 
@@ -15,7 +15,7 @@ from alsobuy.sessions.clock import Clock
 from alsobuy.sessions.journal import Steps
 from alsobuy.sessions.sessionizer import Change, Sessionizer
 from alsobuy.sessions.store import ShopperStore
-from alsobuy.stream.kafka.connection import Connection
+from alsobuy.stream.kafka.connection import Connection, Message
 from alsobuy.stream.kafka.control import Founding
 from alsobuy.stream.kafka.copies import Copier, decode_bucket
 from alsobuy.stream.kafka.intake import Arrival, Intake, start_time
@@ -59,12 +59,27 @@ class Shard:
     def position(self, topic: str, partition: int) -> int:
         return self.progress.offsets.get(topic, {}).get(partition, 0)
 
-    async def take(self, fetched: Slice) -> None:
+    async def take(self, fetched: Slice, observe: Callable[[Events], None]) -> None:
         """A slice that does not start where the partition stands is left, to be fetched again."""
         async with self._alone():
             if self.ready and fetched.start == self.position(fetched.topic, fetched.partition):
-                await self._commit(self._intake.read(fetched, self.progress))
+                arrival = self._intake.read(fetched, self.progress)
+                observe(arrival.own)
+                await self._commit(arrival)
                 self.moved = time.monotonic()
+
+    async def report_products(self, unreadable: Iterable[tuple[int, int, Message]]) -> None:
+        """Every start reads the whole catalogue, but each bad record is reported once."""
+        async with self._alone():
+            reported, reports = dict(self.progress.reported), []
+            for partition, offset, report in unreadable:
+                if offset >= reported.get(partition, 0):
+                    reported[partition] = offset + 1
+                    reports.append(report)
+            if self.ready and reports:
+                rejected = self.progress.rejected + len(reports)
+                progress = replace(self.progress, reported=reported, rejected=rejected)
+                await self._commit(Arrival(progress, rejected=reports))
 
     async def tick(self, *, idle: bool) -> None:
         """Keep copies, expiry and the bookkeeping of lists going when few events come."""
@@ -156,12 +171,7 @@ class Shard:
 
     async def _forward(self) -> None:
         """The next entry waits for this, so only the last entry's parcels can be unsent."""
-
-        async def deliver(receiver: int) -> None:
-            for parcel in (parcel for to, parcel in self._last.outbox if to == receiver):
-                await self._connection.send(self._connection.names.inbox, receiver, None, parcel)
-
-        await asyncio.gather(*map(deliver, {receiver for receiver, _ in self._last.outbox}))
+        await self._connection.deliver(self._last.outbox)
 
     async def _catch_up(self) -> None:
         held = await self._journal.span()

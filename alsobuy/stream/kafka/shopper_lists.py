@@ -13,7 +13,8 @@ from alsobuy.recommend.request import Request
 from alsobuy.sessions.rows import history
 from alsobuy.sessions.store import SHOPPER_BUCKETS
 from alsobuy.stream.kafka.connection import Connection, Message
-from alsobuy.stream.kafka.lists import AT_ONCE, Lists, encoded
+from alsobuy.stream.kafka.intake import encoded
+from alsobuy.stream.kafka.lists import AT_ONCE, Lists, digest, holding
 from alsobuy.stream.kafka.shard import Shard
 
 _MOST_ACTIVE = 50_000
@@ -27,6 +28,8 @@ class ShopperLists:
         self._connection, self._lists, self._shard = connection, lists, shard
         self._partitions = partitions
         self._active: OrderedDict[str, float] = OrderedDict()  # when each last had an event
+        self._listed: dict[str, bytes] = {}  # digests of their lists
+        self._hidings = lists.products.hidings
         self._urgent: dict[str, None] = {}  # stale lists of active shoppers
         self._passing: list[str] = []  # what is left of the buckets that the pass has reached
         self._reached = 0  # their number
@@ -38,8 +41,8 @@ class ShopperLists:
         owed.added.clear()
         if owed:
             with owed.paying(AT_ONCE) as shoppers:
+                self._note_active(shoppers)
                 await self._publish(shoppers, now)
-            self._note_active(shoppers)
             self._shard.moved = time.monotonic()
         wait = self._resume - time.monotonic()
         if wait <= 0 and self._shard.ready and len(owed) < AT_ONCE:
@@ -64,7 +67,10 @@ class ShopperLists:
                 if not self._lists.reader.model.events:
                     continue
                 request = Request(user=bare) if is_user else Request(anonymous_id=bare)
-                value = encoded(self._lists.recommender.answer(request, events, now))
+                answer = self._lists.recommender.answer(request, events, now)
+                value = encoded(answer)
+                if shopper in self._active:
+                    self._listed[shopper] = digest(answer)
             messages[names.users if is_user else names.visitors].append((bare.encode(), value))
         sends = [self._connection.send_all(*each) for each in messages.items() if each[1]]
         await asyncio.gather(*sends)
@@ -76,18 +82,20 @@ class ShopperLists:
             active.move_to_end(shopper)
         oldest = now - self._connection.settings.session_timeout
         while active and (len(active) > _MOST_ACTIVE or next(iter(active.values())) < oldest):
-            active.popitem(last=False)
+            self._listed.pop(active.popitem(last=False)[0], None)
 
     def _look_for_stale(self) -> None:
         lists, last = self._lists, self._shard.refreshing
-        forced = lists.rollbacks != self._rollbacks or lists.catalog != last.catalog
-        if forced or lists.outdates(last, self._shard.sessionizer.stored * self._partitions):
+        hidden, self._hidings = lists.products.hidden_since(self._hidings), lists.products.hidings
+        self._urgent |= dict.fromkeys(holding(self._listed, hidden))
+        rolled_back = lists.rollbacks != self._rollbacks
+        if rolled_back or lists.outdates(last, self._shard.sessionizer.stored * self._partitions):
             self._rollbacks, self._passing, self._reached = lists.rollbacks, [], 0
             self._shard.refreshing = replace(
                 lists.stamp(), bucket=last.bucket, left=SHOPPER_BUCKETS
             )
-            if forced:
-                self._urgent = dict.fromkeys(self._active)
+            if rolled_back:
+                self._urgent |= dict.fromkeys(self._active)
         elif lists.settled and lists.reader.model.name != self._model:
             # These lists were made before the model had learned their shoppers' latest events.
             recent = takewhile(

@@ -49,7 +49,7 @@ class Names:
         self.events, self.catalog = sorted(set(settings.events_topic)), settings.catalog_topic
         self.users, self.visitors = f"{app}.recs.user", f"{app}.recs.visitor"
         self.items, self.trending = f"{app}.recs.item", f"{app}.recs.trending"
-        self.rejected = f"{app}.rejected"
+        self.rejected, self.products = f"{app}.rejected", f"{app}.products"
         self.journal, self.inbox, self.control = f"{app}.journal", f"{app}.inbox", f"{app}.control"
         names = [topic.name for topic in self.plan(1)]
         if not self.events or len(set(names)) < len(names):
@@ -62,6 +62,7 @@ class Names:
             Topic(self.journal, partitions, _TRIMMED),
             Topic(self.inbox, partitions, _FOR_A_WEEK),
             Topic(self.control, 1, _COMPACTED),
+            Topic(self.products, 1, _COMPACTED),
             *(Topic(name, partitions, _COMPACTED) for name in (self.users, self.visitors)),
             Topic(self.items, partitions, _COMPACTED),
             Topic(self.trending, 1, _COMPACTED),

@@ -19,11 +19,12 @@ from faust.types import TP, ConsumerMessage
 
 from alsobuy.settings import Settings
 from alsobuy.stream.kafka.clients import client_options, group_options
-from alsobuy.stream.kafka.connection import Record
+from alsobuy.stream.kafka.connection import Record, now_ms
 
 # In a backlog, a larger slice reads and writes each shopper's row fewer times.
 _SLICE_BYTES, _ROUND_EVENTS = 4 * 2**20, 200_000
 _ROUND_SECONDS = 5  # after which the other partitions go on without a slow one
+_SILENT_MS = 3000  # a broker answers a fetch many times a second, even with nothing
 _WAIT_SECONDS = 0.2  # for records, before looking again at which partitions are ready
 
 
@@ -43,8 +44,8 @@ class Reader(Protocol):
     def position(self, topic: str, partition: int) -> int | None:
         """The offset to read from, or None if the partition can take nothing now."""
 
-    def note_end(self, topic: str, partition: int, end: int) -> None:
-        """The broker has committed records up to `end`."""
+    def note_end(self, topic: str, partition: int, end: int | None) -> None:
+        """The broker has committed records up to `end`. None if it has not answered lately."""
 
 
 def install(app: faust.App, settings: Settings, inbox: str, reader: Reader) -> PartitionAssignor:
@@ -104,7 +105,7 @@ class _Thread(driver.AIOKafkaConsumerThread):
         await super().on_start()
         self._ensure_consumer()._fetcher._records = _RawResults()
 
-    async def fetch(self, wanted: dict[TP, int]) -> dict[TP, tuple[list[Record], int, int]]:
+    async def fetch(self, wanted: dict[TP, int]) -> dict[TP, tuple[list[Record], int, int | None]]:
         """Each partition's records from the wanted offset, where they end, and where it ends."""
         consumer = self._ensure_consumer()
         assignment = consumer._subscription.subscription.assignment
@@ -122,8 +123,8 @@ class _Thread(driver.AIOKafkaConsumerThread):
         for tp, offset in wanted.items() if assignment.active else ():
             state = assignment.state_value(tp)
             cursors[tp] = state.position if state.has_valid_position else offset
-            if state.lso is not None:
-                found[tp] = (fetched.get(tp, []), cursors[tp], state.lso)
+            answering = now_ms() - (state.timestamp or 0) < _SILENT_MS
+            found[tp] = (fetched.get(tp, []), cursors[tp], state.lso if answering else None)
         return found
 
     async def _commit(self, offsets: Any) -> bool:

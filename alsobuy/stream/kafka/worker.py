@@ -5,9 +5,12 @@ import logging
 import shutil
 import time
 from collections.abc import Coroutine
+from functools import partial
 from pathlib import Path
 from typing import Any, NoReturn
 
+from alsobuy.events.batch import Events
+from alsobuy.sessions.rows import history
 from alsobuy.stream.kafka.connection import Connection
 from alsobuy.stream.kafka.control import Founding
 from alsobuy.stream.kafka.item_lists import ItemLists
@@ -41,7 +44,7 @@ class Worker:
     async def take(self, fetched: Slice) -> None:
         """Faust would ack a slice whose agent raised and go on. Here that stops the process."""
         if shard := self.shards.get(fetched.partition % self.founding.partitions):
-            await self._or_fail(shard.take(fetched))
+            await self._or_fail(shard.take(fetched, partial(self._observe, shard)))
 
     def position(self, topic: str, partition: int) -> int | None:
         shard = self.shards.get(partition % self.founding.partitions)
@@ -49,12 +52,12 @@ class Worker:
             return None
         return None if self.lists and shard.owed.overdue else shard.position(topic, partition)
 
-    def note_end(self, topic: str, partition: int, end: int) -> None:
+    def note_end(self, topic: str, partition: int, end: int | None) -> None:
         if (topic, partition) in self._ends:
             self._ends[topic, partition], self._heard = end, time.monotonic()
 
     def lag(self, shard: Shard) -> int | None:
-        """Records that the partition has yet to read, or None before the broker has said."""
+        """Records that the partition has yet to read, or None while the broker does not say."""
         lag = 0
         for (topic, partition), end in self._ends.items():
             if partition % self.founding.partitions == shard.number:
@@ -118,6 +121,10 @@ class Worker:
             del self.shards[number]
             await shard.close()
 
+    def _observe(self, shard: Shard, events: Events) -> None:
+        if self.lists and self.lists.reader.model.events:
+            self.lists.hits.observe(events, lambda key: history(shard.store.get(key)), self.now())
+
     async def _tick(self, shard: Shard) -> None:
         while True:
             await asyncio.sleep(1)
@@ -125,8 +132,11 @@ class Worker:
             if idle and not shard.owed:
                 shard.moved = max(shard.moved, self._heard)
             await shard.tick(idle=idle)
+            if self.lists and shard.number == 0 and (bad := self.lists.products.unreadable):
+                await shard.report_products([bad.popleft() for _ in range(len(bad))])
 
     async def _publish(self, shard: Shard, lists: Lists) -> None:
+        await lists.products.loaded.wait()
         shopper_lists = ShopperLists(self.connection, lists, shard, self.founding.partitions)
         while True:
             lag = self.lag(shard)

@@ -1,0 +1,62 @@
+from collections import Counter
+
+from alsobuy import Shop
+from alsobuy.events.catalog import Product
+from benchmarks.stream_faults import traffic, undisturbed
+from benchmarks.stream_rig import histories
+from tests.kafka.shop import command, create_topic, items_of, write_log
+
+
+def test_a_replay_of_80_percent_then_a_topic_with_the_last_30_counts_each_event_once(app, broker):
+    events, store = traffic(10_000, seed=2), app.folder / "store"
+    erased = {"user": "user1", "type": "delete", "ts": events[-1]["ts"]}
+    # The export has ids that the topic lacks, so the overlap does not look like duplicates.
+    past = [
+        event | {"id": f"row{n}"} if n < 7999 else event for n, event in enumerate(events[:8000])
+    ]
+    late = {"user": "user2", "item": "item1", "ts": events[10]["ts"] + 1}
+    with Shop(app.folder / "state", app.settings) as shop:
+        shop.replay(write_log(app.folder / "past.jsonl", past))
+        shop.add([erased])
+        shop.put_products([Product("item0", available=False)])
+    create_topic(broker, app.names.events[0], 3)
+    app.send(events[7000:])
+
+    live = app.start(model_store=store)
+    app.until_logged(live, "is ready")
+    app.send([late])
+    counted = [*past, *(event for event in events[8000:] if event.get("user") != "user1"), late]
+    app.caught_up(len(counted))
+    expected = undisturbed([*past, *events[8000:], late, erased], app.folder / "all", app.settings)
+    users = {key[2:] for key in expected if key.startswith("u:")}
+    app.until(lambda: app.published(app.names.users).keys() == users, "replayed shoppers' lists")
+    assert live.stop() == 0
+
+    assert histories(live.state) == expected and "user1" not in users
+    assert app.counts(store) == Counter(event["item"] for event in counted)
+    assert not any("item0" in items_of(each) for each in app.published(app.names.users).values())
+
+    refused = command(app, "run", "--state", live.state, app_id=f"{app.settings.app_id}-other")
+    assert refused.returncode == 1 and "Use a new state folder" in refused.stderr
+
+
+def test_a_changed_shape_is_refused_by_name_and_rebuilt_beside_the_old_app(app):
+    app.send(traffic(2000, seed=3))
+    old = app.start()
+    app.caught_up(2000)
+    refused = command(app, "run", "--state", app.folder / "second", size=32)
+    assert refused.returncode == 1 and "size = 16, not 32" in refused.stderr
+
+    with Shop(app.folder / "replayed", app.settings) as shop:
+        shop.add([{"user": "u", "item": "a"}])
+    refused = command(app, "run", "--state", app.folder / "replayed")
+    assert refused.returncode == 1 and "Go live under a new --app-id" in refused.stderr
+
+    rebuilt = f"{app.settings.app_id}-v2"
+    app.start("rebuilt", app_id=rebuilt, size=32)
+    app.until_logged(app.processes[-1], "is ready")
+    app.send([{"user": "meanwhile", "item": "item1"}])
+    app.until(lambda: "meanwhile" in app.published(app.names.users), "the old app to serve")
+    wanted = app.published(app.names.users).keys()
+    app.until(lambda: app.published(f"{rebuilt}.recs.user").keys() == wanted, "the new app's lists")
+    assert old.stop() == 0
