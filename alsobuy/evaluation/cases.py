@@ -1,5 +1,6 @@
 """What every method is asked: a shopper at a moment, with the history that serving would hold."""
 
+import logging
 import tempfile
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
@@ -20,6 +21,7 @@ from alsobuy.sessions.store import ShopperStore
 from alsobuy.settings import Settings
 from alsobuy.stream.embedded.replay import SLICE
 
+log = logging.getLogger(__name__)
 TRAINING_SHARE = 0.8  # the paper trains on eight months and tests on two
 
 
@@ -72,6 +74,7 @@ def moment(time: int) -> str:
 
 def exam_of(timeline: Timeline, cut: int, settings: Settings, most: int) -> Exam:
     """A seeded, even sample of up to `most` cases for each protocol."""
+    log.info("Drawing cases from %s UTC on", moment(cut))
     shoppers, steps = _eligible(timeline, cut)
     with temporary_sessionizer(settings) as sessions:
         histories = _Histories(timeline, sessions)

@@ -1,6 +1,7 @@
 """Every method on one exam."""
 
 import importlib.util
+import logging
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import partial
@@ -10,6 +11,7 @@ from tqdm import tqdm
 from alsobuy.evaluation.baselines.counting import Covisits, OwnTop, Popular, Trending
 from alsobuy.evaluation.baselines.matrix import Factorisation, Jaccard
 from alsobuy.evaluation.cases import Exam
+from alsobuy.evaluation.metrics import FEWEST_SHOPPERS
 from alsobuy.evaluation.protocols import Answers, Method, answers_of
 from alsobuy.evaluation.recipes import served, with_recipe
 from alsobuy.evaluation.results import Results, results_of
@@ -17,6 +19,7 @@ from alsobuy.models.model import Model
 from alsobuy.settings import Settings
 from alsobuy.settings.model import RECIPES
 
+log = logging.getLogger(__name__)
 _FACTORISATION = "matrix factorisation"
 
 
@@ -33,8 +36,9 @@ def compare(exam: Exam, settings: Settings, k: int, everything: bool) -> Compari
     answers: dict[str, Answers] = {}
 
     def run(name: str, method: Method) -> None:
-        with tqdm(total=len(exam.timeline), desc=name, unit_scale=True, unit=" events") as bar:
-            bar.mininterval = 0.2 if bar.fp.isatty() else 10
+        log.info("Evaluating %s", name)
+        events = len(exam.timeline)
+        with tqdm(total=events, unit=" events", unit_scale=True, leave=False, disable=None) as bar:
             answers[name] = answers_of(method, exam, k, bar.update)
 
     with served(exam.timeline, settings) as tested:
@@ -51,6 +55,8 @@ def compare(exam: Exam, settings: Settings, k: int, everything: bool) -> Compari
             notes.append("Matrix factorisation was left out: pip install 'alsobuy[baselines]'.")
         else:
             run(name, build())
+    if len({case.shopper for case in exam.steps}) < FEWEST_SHOPPERS:
+        notes.append("Too few shoppers were tested to give intervals, so these figures say little.")
     if not everything:
         notes.append("--all adds the paper's recipes, and its systems as gensim fits them.")
     results = results_of(exam, answers, set(answers) - recipes, k, notes)

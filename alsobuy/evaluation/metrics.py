@@ -13,9 +13,11 @@ from alsobuy.compiled import Array
 from alsobuy.evaluation.cases import Case
 from alsobuy.evaluation.protocols import Lists
 
+FEWEST_SHOPPERS = 20  # below it, the spread of the cases says little about the error
+
 
 class Estimate(msgspec.Struct, frozen=True):
-    """The interval is `value` plus or minus `error`, which is None where there is none to give."""
+    """The interval is `value` plus or minus `error`, which is None with too few shoppers."""
 
     value: float
     error: float | None = None
@@ -80,7 +82,7 @@ def estimate(values: Array, shoppers: Array) -> Estimate | None:
     mean = float(values.mean())
     residuals = np.bincount(shoppers, values - mean)
     units = len(residuals)
-    if units < 2:
+    if units < FEWEST_SHOPPERS:
         return Estimate(mean)
     spread = np.sqrt((residuals**2).sum() * units / (units - 1)) / len(values)
     return Estimate(mean, float(stdtrit(units - 1, 0.975) * spread))

@@ -55,7 +55,7 @@ def tune(timeline: Timeline, test_from: int, settings: Settings, plan: Plan) -> 
         mean, gain = marks[-1].mean(plan.metric), marks[-1].lead(marks[0], plan.metric)
         if mean is None or gain is None:
             raise InputError(f"no case in the validation window counts for --metric {plan.metric}")
-        log.info("trial %d: %s %.4f with %s", len(trials), plan.metric, mean.value, chosen)
+        log.info("Trial %d: %s %.4f with %s", len(trials), plan.metric, mean.value, chosen)
         trials.append(Trial(len(trials), chosen, mean, gain))
         return mean.value
 
@@ -66,7 +66,7 @@ def tune(timeline: Timeline, test_from: int, settings: Settings, plan: Plan) -> 
             check_time(0)
             proposer.try_next(score)
     except _OutOfTime:
-        log.info("the time budget is used up")
+        log.info("The time budget is used up")
     except KeyboardInterrupt:
         if not trials:
             raise

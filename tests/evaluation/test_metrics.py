@@ -31,19 +31,19 @@ def test_a_metric_with_no_case_has_no_figure():
 
 
 def test_the_interval_of_independent_cases_is_students():
-    values = np.random.default_rng(0).random(12)
+    values = np.random.default_rng(0).random(25)
     _, high = stats.ttest_1samp(values, 0).confidence_interval()
-    assert estimate(values, np.arange(12)).error == pytest.approx(high - values.mean())
+    assert estimate(values, np.arange(25)).error == pytest.approx(high - values.mean())
 
 
 def test_a_shopper_who_repeats_themselves_narrows_no_interval():
-    values, shoppers = np.random.default_rng(0).random(12), np.arange(12)
+    values, shoppers = np.random.default_rng(0).random(25), np.arange(25)
     repeated = estimate(values.repeat(50), shoppers.repeat(50))
     assert repeated.error == pytest.approx(estimate(values, shoppers).error)
 
 
-def test_one_shopper_gives_no_interval():
-    assert estimate(np.array([0.0, 1.0]), np.zeros(2, int)) == Estimate(0.5, None)
+def test_a_few_shoppers_who_all_miss_are_not_reported_as_certain():
+    assert estimate(np.zeros(100), np.arange(100) % 5) == Estimate(0, None)
 
 
 @pytest.mark.parametrize(
