@@ -80,7 +80,7 @@ class Factors:
         return Head.product(self._state.mean, self._state.deviation)
 
     def fit(self, store: RatingStore) -> None:
-        """Run until the validation rows stop gaining, then as long again with them included."""
+        """Run until the validation rows stop gaining, then half as long again with them included."""
         self._admit(store, store.pairs)
         held = store.validation_positions()
         values = store.values.copy()
@@ -95,7 +95,7 @@ class Factors:
                 break
             best = min(best, error)
         log.info("validation error settled after %d passes", laps)
-        self._run_laps(store, store.values, laps)
+        self._run_laps(store, store.values, laps // 2)
 
     def learn(self, store: RatingStore, changed: Array) -> None:
         pairs = store.pairs[changed]
