@@ -80,7 +80,7 @@ class Factors:
         return Head.product(self._state.mean, self._state.deviation)
 
     def fit(self, store: RatingStore) -> None:
-        """Run until the validation rows stop gaining, then half as long again with them included."""
+        """Run until the validation rows stop gaining, then half as long again with them."""
         self._admit(store, store.pairs)
         held = store.validation_positions()
         values = store.values.copy()
