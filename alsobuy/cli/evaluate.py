@@ -2,7 +2,6 @@
 
 import argparse
 import logging
-from collections.abc import Callable
 from datetime import datetime
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -40,29 +39,25 @@ def add_exam(parser: argparse.ArgumentParser, out: str) -> None:
         help="when the test period starts, in ISO 8601 (in --time-zone unless it names one). "
         "Default: where the last fifth of the events starts",
     )
-    parser.add_argument(
-        "-k", "--k", type=from_one_to(MOST_ITEMS), default=20, help="list length. Default: 20"
-    )
-    parser.add_argument(
-        "--cases",
-        type=from_one_to(10**9),
-        default=10_000,
-        metavar="N",
-        help="the most cases sampled for a protocol. Default: %(default)s",
-    )
+    add_count(parser, "-k", "--k", default=20, help="the length of a list", most=MOST_ITEMS)
+    add_count(parser, "--cases", default=10_000, help="the most cases sampled for a protocol")
     parser.add_argument(
         "--out", type=Path, default=Path(out), metavar="DIR", help="for the files. Default: " + out
     )
     parser.add_argument("--json", action="store_true", help="print JSON, not a table")
 
 
-def from_one_to(most: int) -> Callable[[str], int]:
+def add_count(
+    parser: argparse.ArgumentParser, *flags: str, default: int, help: str, most: int = 10**9
+) -> None:
     def number(text: str) -> int:
         if not 1 <= int(text) <= most:
             raise argparse.ArgumentTypeError(f"{text} is not between 1 and {most:,}")
         return int(text)
 
-    return number
+    parser.add_argument(
+        *flags, type=number, default=default, metavar="N", help=f"{help}. Default: {default}"
+    )
 
 
 def run(args: argparse.Namespace, settings: Settings) -> None:

@@ -6,7 +6,7 @@ Trials are scored on the last fifth of the events before the test period, which 
 import argparse
 import importlib.util
 
-from alsobuy.cli.evaluate import add_exam, deliver, from_one_to, name_of, start_of_test, timeline_of
+from alsobuy.cli.evaluate import add_count, add_exam, deliver, name_of, start_of_test, timeline_of
 from alsobuy.errors import AlsobuyError
 from alsobuy.evaluation.grid import GRID
 from alsobuy.settings import ModelSettings, ReadingSettings, Settings
@@ -16,20 +16,8 @@ GROUPS = (ReadingSettings, ModelSettings)
 
 def configure(parser: argparse.ArgumentParser) -> None:
     add_exam(parser, "alsobuy-tuning")
-    parser.add_argument(
-        "--budget",
-        type=from_one_to(10**9),
-        default=300,
-        metavar="SECONDS",
-        help="time for the search. Default: %(default)s",
-    )
-    parser.add_argument(
-        "--trials",
-        type=from_one_to(10**6),
-        default=200,
-        metavar="N",
-        help="the most trials, if time allows. Default: %(default)s",
-    )
+    add_count(parser, "--budget", default=300, help="seconds for the search")
+    add_count(parser, "--trials", default=200, help="the most trials, if time allows")
     parser.add_argument(
         "--metric",
         choices=("ndcg", "hr", "mrr", "new_hr", "hits", "new_hits"),

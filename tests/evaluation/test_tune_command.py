@@ -56,6 +56,19 @@ def test_the_first_trial_ends_and_no_other_starts_after_the_budget(
     assert "Raise --budget" in capsys.readouterr().out
 
 
+def test_an_interrupt_keeps_the_finished_trials(tune, traffic, log_of, monkeypatch):
+    readings = itertools.count()
+
+    def interrupted_in_the_second_trial():
+        if next(readings) == 3:
+            raise KeyboardInterrupt
+        return 0
+
+    clock = SimpleNamespace(monotonic=interrupted_in_the_second_trial)
+    monkeypatch.setattr("alsobuy.evaluation.tuning.time", clock)
+    assert len(tune(log_of(traffic[:600]))["trials"]) == 1
+
+
 def test_a_secret_in_the_environment_stays_out_of_the_files(
     tune, traffic, log_of, monkeypatch, tmp_path
 ):
