@@ -7,7 +7,7 @@ from typing import Any
 import msgspec
 
 from alsobuy.events import limits
-from alsobuy.events.names import PLAIN, Columns
+from alsobuy.events.names import PLAIN, PLURAL, Columns
 from alsobuy.events.refusals import Unreadable
 
 _STRING = re.compile(rb'"(?:[^"\\]++|\\.)*+"?', re.DOTALL)
@@ -94,9 +94,8 @@ class Picker:
         choice = self._columns.choose(found, lists)
         self.taken = choice | self.taken
         # A list where one value belongs must be refused, not overlooked.
-        return (
-            self._columns.choose([name for name in lists if name not in choice.values()]) | choice
-        )
+        misplaced = self._columns.choose(lists)
+        return {field: misplaced[field] for field in misplaced if field not in PLURAL} | choice
 
     def _find(self, node: dict[str, Any], path: str, plain: str, found: dict[str, Any]) -> None:
         """Add the values under `node` that have known names. A list of objects gives lists."""

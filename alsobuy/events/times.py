@@ -18,7 +18,7 @@ EARLIEST_NUMBER = 10**11
 UNITS = ((1000, 1), (1, 1), (1, 1000), (1, 10**6))  # multiply and divide by these to get ms
 
 # A date whose first two numbers may be either way round. Polars reads this pattern too.
-TWO_WAY_DATE = r"^([0-9]{1,2})[/-]([0-9]{1,2})[/-][0-9]{2}"
+TWO_WAY_DATE = r"^([0-9]{1,2})[/-]([0-9]{1,2})(?:/[0-9]{2}|-[0-9]{4})"
 
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 _MILLISECOND = timedelta(milliseconds=1)
@@ -30,7 +30,8 @@ _MONTHS = ("jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct",
 _YEAR = r"(?:(?P<Y>\d{4})|(?P<y>\d\d))"
 _DATES = (
     r"(?P<Y>\d{4})[-/.](?P<m>\d\d?)[-/.](?P<d>\d\d?)",
-    r"(?P<one>\d\d?)[-/](?P<two>\d\d?)[-/]" + _YEAR,
+    r"(?P<one>\d\d?)/(?P<two>\d\d?)/" + _YEAR,
+    r"(?P<one>\d\d?)-(?P<two>\d\d?)-(?P<Y>\d{4})",  # 24-01-05 could start with its year
     r"(?P<d>\d\d?)\.(?P<m>\d\d?)\." + _YEAR,
     r"(?:(?P<A>[a-z]{3,9}),? )?(?P<d>\d\d?)[ -](?P<B>[a-z]{3,9})\.?,?[ -]" + _YEAR,
     r"(?:(?P<A>[a-z]{3,9}),? )?(?P<B>[a-z]{3,9})\.? (?P<d>\d\d?),? (?P<Y>\d{4})",

@@ -173,3 +173,27 @@ def test_a_named_column_that_is_missing_is_refused(read):
 @given(st.lists(st.sampled_from([b'"', b",", b"\n", b"\r", b" ", b"a", b"\xff", b"%d" % T])))
 def test_damage_to_a_table_never_takes_the_lines_before_it(read, pieces):
     assert read(CLEAN.encode() + b"".join(pieces)).rows[0] == ROWS[0]
+
+
+@pytest.mark.parametrize(
+    "times",
+    [
+        pl.Series([0, 2**63 - 1]).cast(pl.Datetime("us")),
+        pl.Series([0, -(2**62)]).cast(pl.Datetime("ms", "Europe/London")),
+        pl.Series([0, 2**31 - 1], dtype=pl.Int32).cast(pl.Date),
+    ],
+)
+def test_an_infinite_time_in_parquet_is_rejected(read, tmp_path, times):
+    pl.DataFrame({"user": "u", "item": "i", "ts": times}).write_parquet(tmp_path / "log")
+    outcome = read(tmp_path / "log", time_zone="America/New_York")
+    assert len(outcome.events) == 1
+    assert [(line, why.partition(":")[0]) for line, why in outcome.rejected] == [
+        (2, "time out of range")
+    ]
+
+
+def test_json_lines_may_mix_ratings_and_views_with_no_type(read):
+    assert [row[2] for row in read([OBJECTS[0] | {"rating": 4}, OBJECTS[1]]).rows] == [
+        "rating",
+        "view",
+    ]

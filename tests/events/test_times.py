@@ -90,7 +90,7 @@ def test_an_unclear_time_is_refused_until_its_format_is_given(read, text, form, 
 
 
 @pytest.mark.parametrize(
-    "text", ["0001-01-01T00:00:00Z", "9999-12-31", "2024-02-30", "1.70671E+12", "0"]
+    "text", ["0001-01-01T00:00:00Z", "9999-12-31", "2024-02-30", "1.70671E+12", "0", "24-01-05"]
 )
 def test_a_placeholder_or_damaged_time_is_rejected(read, text):
     outcome = read(log(T, text))

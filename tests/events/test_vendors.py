@@ -24,6 +24,7 @@ def ga4(name, *items, order="(not set)"):
     }
 
 
+LINES = [{"product_id": item, "sku": "other", "price": 1.5, "quantity": 1} for item in "bc"]
 METARANK = {"id": "e", "timestamp": str(T), "user": "u", "session": "s"}
 OBJECTS = {
     "Segment": (
@@ -34,7 +35,7 @@ OBJECTS = {
             {"type": "page", "anonymousId": "v", "timestamp": ISO},
             {"type": "identify", "userId": "u", "timestamp": ISO},
             {"type": "alias", "previousId": "v", "userId": "u", "timestamp": ISO},
-            segment("Order Completed", order_id="o", products=[{"product_id": p} for p in "bc"]),
+            segment("Order Completed", order_id="o", products=LINES),
             segment("Order Refunded", order_id="o", products=[{"product_id": "b"}]),
         ],
         ["a:v a view", "a:v b cart", "a:v u:u identify", "a:v b purchase", "a:v c purchase"],

@@ -72,7 +72,7 @@ def stripped(rows: pl.DataFrame) -> pl.DataFrame:
     # Looking is several times cheaper than stripping, and most columns need nothing.
     untidy = rows.select((cells.min() < "!") | cells.str.ends_with(" ").any()).row(0, named=True)
     return rows.with_columns(
-        pl.col(name).str.strip_chars(" \t").replace("", None) for name in untidy if untidy[name]
+        pl.col(name).str.strip_chars(" ").replace("", None) for name in untidy if untidy[name]
     )
 
 

@@ -11,10 +11,8 @@ _MOST_SPELLINGS = 8  # in one block; each costs a pass over what is left
 
 def instants(column: pl.Series, times: Times) -> pl.Series:
     """Epoch milliseconds."""
-    if column.dtype in (pl.Date, pl.Datetime):
-        return _from_dates(
-            column.cast(pl.Datetime) if column.dtype == pl.Date else column, times.zone
-        )
+    if column.dtype == pl.Datetime:
+        return _from_dates(column, times.zone)
     found = pl.repeat(None, len(column), dtype=pl.Int64, eager=True)
     if "%" in times.format:
         return found

@@ -12,6 +12,8 @@ from alsobuy.events.files.delimited import no_header
 from alsobuy.events.files.sources import Source
 from alsobuy.events.names import Columns
 
+_FAR = 6 * 10**13  # ms from 1970: still a four-digit year, and far out of range
+
 
 @contextmanager
 def scanned(source: Source) -> Iterator[pl.LazyFrame]:
@@ -55,8 +57,12 @@ def _as_text(field: str, column: pl.Expr, dtype: pl.DataType, entry: list[pl.Exp
     """Times keep their type, which is quicker to read than text."""
     if entry:
         return column.list.eval(_as_text(field, entry[0], dtype, [])).fill_null([])
-    if field == "ts" and (dtype.is_integer() or dtype in (pl.Datetime, pl.Date)):
+    if field == "ts" and dtype.is_integer():
         return column
+    if field == "ts" and dtype in (pl.Datetime, pl.Date):
+        # Databases export 'infinity' as a time on which Polars' calendar panics.
+        in_ms = pl.Datetime("ms", getattr(dtype, "time_zone", None))
+        return column.cast(in_ms).cast(pl.Int64).clip(-_FAR, _FAR).cast(in_ms)
     if dtype.is_float() and field != "rating":
         # pandas turns whole numbers into floats to make room for NaN.
         whole = pl.when(column == column.floor()).then(column.cast(pl.Int64, strict=False))

@@ -25,7 +25,7 @@ def product_rows(path: Path, columns: Columns) -> Rows:
         for source in sources([path], Path(scratch)):
             if source.format == "Parquet":
                 yield from _typed_rows(source, columns)
-            elif source.format in ("JSON", "JSON Lines"):
+            elif source.is_json:
                 yield from _objects(source, columns)
             else:
                 yield from _text_rows(source, columns)

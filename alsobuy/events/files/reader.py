@@ -52,14 +52,15 @@ class Reader:
         for block in habits.without_point_zero(partial(self._blocks, source), IDS):
             if not asked and habits.has_two_way_dates(block.rows):
                 rules, asked = self._settled(source, block), True
-            if source.format not in ("JSON", "JSON Lines"):
+            if not source.is_json:  # whose records need not all have the same fields
                 self._check_columns(source, block.taken)
-            yield self._with_ratings(block), rules
+                block = _with_ratings_required(block)
+            yield self._with_times(block), rules
 
     def _blocks(self, source: Source) -> Iterator[Block]:
         if source.format == "Parquet":
             return read_parquet(source, self._columns)
-        if source.format in ("JSON", "JSON Lines"):
+        if source.is_json:
             return read_objects(source, self._columns)
         read = read_workbook if source.format == "workbook" else read_delimited
         return map(_with_whole_times, read(source, self._choose))
@@ -86,17 +87,13 @@ class Reader:
                     f"Name it with --columns {field}=NAME"
                 )
 
-    def _with_ratings(self, block: Block) -> Block:
-        """In a file of ratings, times are optional and an empty rating is a fault."""
-        rows, fields = block.rows, block.taken.keys()
-        if "rating" not in rows:
+    def _with_times(self, block: Block) -> Block:
+        """A file of ratings may have none."""
+        if "rating" not in block.rows or "ts" in block.taken:
             return block
-        if not fields & {"type", "event", "order"}:
-            rows = rows.with_columns(pl.col("rating").fill_null(""))
-        if "ts" not in fields:
-            rows = rows.with_columns(ts=pl.int_range(pl.len()) + (UNDATED + self._undated))
-            self._undated += len(rows)
-        return replace(block, rows=rows)
+        start, self._undated = self._undated, self._undated + len(block.rows)
+        times = pl.int_range(UNDATED + start, UNDATED + self._undated)
+        return replace(block, rows=block.rows.with_columns(ts=times))
 
     def _settled(self, source: Source, block: Block) -> Rules:
         day_first = habits.is_day_first(chain([block], self._blocks(source)))
@@ -127,3 +124,10 @@ def _with_whole_times(block: Block) -> Block:
     time = pl.col("ts")
     whole = pl.when(time.str.contains(r"^\d\d?:")).then(pl.col("date") + " " + time).otherwise(time)
     return replace(block, rows=block.rows.with_columns(ts=whole).drop("date"))
+
+
+def _with_ratings_required(block: Block) -> Block:
+    """In a table of ratings, a row with an empty one is a fault and not a view."""
+    if "rating" not in block.rows or block.taken.keys() & {"type", "event", "order"}:
+        return block
+    return replace(block, rows=block.rows.with_columns(pl.col("rating").fill_null("")))

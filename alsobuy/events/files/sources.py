@@ -57,6 +57,10 @@ class Source:
             )
         return content
 
+    @property
+    def is_json(self) -> bool:
+        return self.format in ("JSON", "JSON Lines")
+
     @cached_property
     def format(self) -> Literal["Parquet", "workbook", "JSON", "JSON Lines", "text"]:
         """By content, since a pipe has no name and `.json` is used for both kinds of JSON."""
