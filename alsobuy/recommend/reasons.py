@@ -1,5 +1,9 @@
 """Why an item is in a list, by its source. `{}` is the item that it follows from."""
 
+from functools import lru_cache
+
+import numpy as np
+
 from alsobuy.compiled import Array
 from alsobuy.models import covisits
 from alsobuy.models.model import Model
@@ -24,31 +28,33 @@ REASONS = {
 # These follow from the catalogue, and `{}` is a category.
 POPULAR_IN, NEW_IN, NEW = "Popular in {}", "New in {}", "New"
 _MOST_KEPT = 200_000
+_MILLION = np.float64(1e6)  # scores have six decimals
 
 
 class Wording:
     """Turns one model's picks into entries. A reason gives an item's title, if it has one."""
 
     def __init__(self, model: Model, catalog: Catalog) -> None:
-        self._model, self._catalog = model, catalog
-        self._reasons: dict[tuple[int, int], str] = {}
-        self._revision = catalog.revision
+        def reason(source: int, origin: int) -> str:
+            return REASONS[source].format(catalog.title(model.item(origin)) if origin >= 0 else "")
+
+        self._model, self._reason = model, lru_cache(_MOST_KEPT)(reason)
+        self._ids = np.empty(0, object)  # by row, as far as they have been needed
+        self._catalog, self._revision = catalog, catalog.revision
 
     def entries(self, picks: Array) -> list[Entry]:
-        if self._revision != self._catalog.revision or len(self._reasons) > _MOST_KEPT:
-            self._reasons, self._revision = {}, self._catalog.revision
-        item, known = self._model.item, self._reasons.get
-        # This gives six decimals in a third of the time that `round(score, 6)` takes.
-        return [
-            Entry(
-                item(row),
-                (score * 1e6 + 0.5) // 1 / 1e6,
-                known((source, origin)) or self._reason(source, origin),
-            )
-            for row, score, source, origin in picks.tolist()
-        ]
+        """Column by column, which runs no Python code for each item."""
+        if self._revision != self._catalog.revision:
+            self._revision = self._catalog.revision
+            self._reason.cache_clear()
+        scores = np.rint(picks["score"] * _MILLION) / _MILLION
+        reasons = map(self._reason, picks["source"].tolist(), picks["origin"].tolist())
+        return list(map(Entry, self._items(picks["row"]), scores.tolist(), reasons))
 
-    def _reason(self, source: int, origin: int) -> str:
-        title = self._catalog.title(self._model.item(origin)) if origin >= 0 else ""
-        reason = self._reasons[source, origin] = REASONS[source].format(title)
-        return reason
+    def _items(self, rows: Array) -> list[str]:
+        if len(self._ids) < len(self._model["keys"]):
+            self._ids = np.empty(len(self._model["keys"]), object)
+        items: list[str] = self._ids.take(rows).tolist()
+        if not all(items):
+            self._ids[rows] = items = list(map(self._model.item, rows.tolist()))
+        return items

@@ -21,12 +21,13 @@ from alsobuy.recommend.eligibility import Eligibility, Eligible, filter_of
 from alsobuy.recommend.listing import SPARE, Listing
 from alsobuy.recommend.paging import cursor_after, shown_before
 from alsobuy.recommend.paper import PaperRecipe
-from alsobuy.recommend.ranking import PICK, DefaultRecipe, Question
+from alsobuy.recommend.ranking import DefaultRecipe, Question
 from alsobuy.recommend.reasons import NEW, NEW_IN, REASONS, Wording
 from alsobuy.recommend.request import Answer, Entry, Request
 from alsobuy.settings import Settings
 
 _FILLERS = {REASONS[TRENDING], NEW}
+_REASON, _SCORE = attrgetter("reason"), attrgetter("score")
 _NO_ROWS = np.empty(0, np.int32)
 _MOST_CATEGORIES = 8  # of one item, that are searched for others like it
 
@@ -85,12 +86,10 @@ class Recommender:
         return question
 
     def _ranked(self, question: Question, spare: int) -> list[Entry]:
-        picks = np.empty(0, PICK)
-        if self._recipe and question.kind != "trending" and self._model.size:
-            picks = self._recipe.pick(
-                question._replace(k=question.k + spare) if spare else question
-            )
-        return self._wording.entries(picks)
+        if self._recipe is None or question.kind == "trending" or not self._model.size:
+            return []
+        wider = question._replace(k=question.k + spare) if spare else question
+        return self._wording.entries(self._recipe.pick(wider))
 
     def _completed(
         self,
@@ -123,7 +122,7 @@ class Recommender:
         listing.add_popular()
         if listing.missing and request.new_items != 0:
             listing.add_new(eligible.new, NEW, unwanted, request.k)
-        return sorted(listing.entries, key=attrgetter("score"), reverse=True)
+        return sorted(listing.entries, key=_SCORE, reverse=True)
 
     def _last_item(self, request: Request, history: Array) -> tuple[int, list[str]]:
         """Its key and categories. What goes with a cart is rarely of the same category."""
@@ -136,7 +135,7 @@ class Recommender:
 
 
 def _only_fillers(entries: list[Entry]) -> bool:
-    return all(entry.reason in _FILLERS for entry in entries)
+    return _FILLERS.issuperset(map(_REASON, entries))
 
 
 def _left_out(request: Request) -> Array:

@@ -26,13 +26,13 @@ class Access:
             for key in listed:
                 self._scopes.setdefault(_digest(key), set()).add(scope)
 
-    def check(self, request: web.Request, scope: Scope) -> None:
+    def check(self, request: web.BaseRequest, scope: Scope) -> None:
         if not self._scopes:
             _check_local(request)
         elif not self.grants(request, scope):
             raise RefusedError(403, f"this key lacks the scope `{scope}`")
 
-    def grants(self, request: web.Request, scope: Scope) -> bool:
+    def grants(self, request: web.BaseRequest, scope: Scope) -> bool:
         if not self._scopes:
             return True
         scheme, _, key = request.headers.get("Authorization", "").partition(" ")
@@ -42,7 +42,7 @@ class Access:
         return scope in held or "admin" in held
 
 
-def _check_local(request: web.Request) -> None:
+def _check_local(request: web.BaseRequest) -> None:
     """Only a browser sends Origin and Sec-Fetch-Site, and no page can forge them."""
     header = request.headers.get
     host, origin = header("Host", "localhost"), header("Origin")

@@ -3,7 +3,7 @@
 import asyncio
 import signal
 import time
-from collections.abc import Callable, Coroutine, Sequence
+from collections.abc import Awaitable, Callable, Coroutine, Sequence
 from typing import Any
 
 import numpy as np
@@ -17,6 +17,7 @@ from alsobuy.models.model import Model
 from alsobuy.recommend.hit_rate import HitRate
 from alsobuy.recommend.ratings import Prediction
 from alsobuy.recommend.request import Answer, Request
+from alsobuy.serving.batching import Batcher
 from alsobuy.serving.server import Server
 from alsobuy.stream.backend import UnavailableError, Vitals
 from alsobuy.stream.embedded.shop import Shop
@@ -32,7 +33,7 @@ _IDLE_SECONDS = 60
 class EmbeddedBackend:
     def __init__(self, shop: Shop) -> None:
         self._shop, self.catalog = shop, shop.catalog
-        self._hits = HitRate(shop.recommender)
+        self._hits, self._batcher = HitRate(shop.recommender), Batcher(shop.recommend)
         self._rejected = self._waiting = 0
         self._heard = time.monotonic()
 
@@ -44,8 +45,8 @@ class EmbeddedBackend:
         """A learner that fails ends the process, so one that answers is well."""
         return []
 
-    async def recommend(self, request: Request) -> Answer:
-        return self._shop.recommend(request)
+    def recommend(self, request: Request) -> Awaitable[Answer]:
+        return self._batcher.ask(request)
 
     async def ingest(self, events: Events, rejected: Sequence[Rejected]) -> None:
         if self._waiting >= _MOST_WAITING:

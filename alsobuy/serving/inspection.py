@@ -46,35 +46,35 @@ class InspectionRoutes:
             Route("GET", "/healthz", None, "Health", self._health, Health, statuses=ill),
         ]
 
-    async def _find(self, request: web.Request) -> list[Product]:
+    async def _find(self, request: web.BaseRequest) -> list[Product]:
         search, catalog = converted(query_of(request, ["item"]), Search), self._backend.catalog
         if search.item:
             return [product for product in map(catalog.get, search.item) if product]
         return await asyncio.to_thread(catalog.search, search.text, search.limit)
 
-    async def _map(self, _: web.Request) -> list[Point]:
+    async def _map(self, _: web.BaseRequest) -> list[Point]:
         return await self._atlas.points()
 
-    async def _show(self, request: web.Request) -> Profile:
+    async def _show(self, request: web.BaseRequest) -> Profile:
         return await self._backend.profile(_shopper(request))
 
-    async def _erase(self, request: web.Request) -> Deleted:
+    async def _erase(self, request: web.BaseRequest) -> Deleted:
         shopper = _shopper(request)
         profile = await self._backend.profile(shopper)
         await self._backend.ingest(erasure_of(shopper, profile), [])
         return Deleted(sum(map(len, profile.sessions)))
 
-    async def _status(self, _: web.Request) -> Vitals:
+    async def _status(self, _: web.BaseRequest) -> Vitals:
         return await self._backend.vitals()
 
-    async def _rejected(self, _: web.Request) -> list[Rejected]:
+    async def _rejected(self, _: web.BaseRequest) -> list[Rejected]:
         return await self._backend.rejected(_LATEST_REJECTED)
 
-    async def _health(self, _: web.Request) -> web.Response:
+    async def _health(self, _: web.BaseRequest) -> web.Response:
         problems = self._backend.problems()
         return reply(Health(problems), 503 if problems else 200)
 
 
-def _shopper(request: web.Request) -> str:
+def _shopper(request: web.BaseRequest) -> str:
     who = converted(query_of(request), Who)
     return shopper_key(who.user, who.anonymous_id)

@@ -26,7 +26,7 @@ _NONE_READ = {422: ("No element could be read", Receipt)}
 
 class IntakeRoutes:
     def __init__(self, backend: Backend, access: Access, settings: Settings) -> None:
-        self._backend, self._access, self._most = backend, access, settings.max_batch
+        self._backend, self._access, self._limits = backend, access, settings
         self._decoder = Decoder(settings)
 
     def routes(self) -> list[Route]:
@@ -40,8 +40,8 @@ class IntakeRoutes:
             ]
         ]
 
-    async def _events(self, request: web.Request) -> web.Response:
-        messages, now = await batch_of(request, self._most), time.time_ns() // 10**6
+    async def _events(self, request: web.BaseRequest) -> web.Response:
+        messages, now = await batch_of(request, self._limits), time.time_ns() // 10**6
         parts, refused, skipped = [], [], 0
         for start, some in _slices(messages):
             read = self._decoder.decode(some, [now] * len(some))
@@ -55,8 +55,8 @@ class IntakeRoutes:
         await self._backend.ingest(events, _kept(request, messages, refused))
         return _receipt(len(messages), skipped, refused)
 
-    async def _products(self, request: web.Request) -> web.Response:
-        messages, refused = await batch_of(request, self._most), []
+    async def _products(self, request: web.BaseRequest) -> web.Response:
+        messages, refused = await batch_of(request, self._limits), []
         for start, some in _slices(messages):
             products = []
             for index, message in enumerate(some, start):
@@ -73,7 +73,9 @@ def _slices(messages: list[bytes]) -> Iterator[tuple[int, list[bytes]]]:
     return ((n, messages[n : n + _AT_ONCE]) for n in range(0, len(messages), _AT_ONCE))
 
 
-def _kept(request: web.Request, messages: list[bytes], refused: list[Refused]) -> list[Rejected]:
+def _kept(
+    request: web.BaseRequest, messages: list[bytes], refused: list[Refused]
+) -> list[Rejected]:
     if not refused:
         return []
     place = f"POST {request.path} at {datetime.now(UTC):%Y-%m-%dT%H:%M:%SZ}, element"

@@ -32,7 +32,7 @@ class ListRoutes:
     """Ids go in the query and never in the path, where proxies rewrite `%2F` and `..`."""
 
     def __init__(self, backend: Backend, settings: Settings) -> None:
-        self._backend, self._most = backend, settings.max_batch
+        self._backend, self._limits = backend, settings
 
     def routes(self) -> list[Route]:
         query = parameters_of(Request) | {"attributes": _Pairs}
@@ -55,10 +55,12 @@ class ListRoutes:
             ),
         ]
 
-    async def _post(self, request: web.Request) -> Answer:
-        return await self._backend.recommend(decoded(await body_of(request), _REQUEST))
+    async def _post(self, request: web.BaseRequest) -> Answer:
+        return await self._backend.recommend(
+            decoded(await body_of(request, self._limits), _REQUEST)
+        )
 
-    async def _get(self, kind: Kind, request: web.Request) -> Answer:
+    async def _get(self, kind: Kind, request: web.BaseRequest) -> Answer:
         fields = {"cursor": "", "kind": kind} | query_of(request, _REPEATABLE)
         if fields["kind"] != kind:
             raise InputError("bad query: the path gives the `kind`")
@@ -66,9 +68,9 @@ class ListRoutes:
             fields["attributes"] = attributes_of(fields["attributes"])
         return await self._backend.recommend(converted(fields, Request))
 
-    async def _ratings(self, request: web.Request) -> list[Prediction]:
+    async def _ratings(self, request: web.BaseRequest) -> list[Prediction]:
         users, items = [], []
-        for index, element in enumerate(await batch_of(request, self._most)):
+        for index, element in enumerate(await batch_of(request, self._limits)):
             try:
                 question = decoded(element, _QUESTION)
             except InputError as error:

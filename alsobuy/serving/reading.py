@@ -7,25 +7,41 @@ from urllib.parse import parse_qs
 
 import msgspec
 from aiohttp import web
+from aiohttp.http import HttpProcessingError
 
 from alsobuy.errors import InputError
 from alsobuy.serving.refusals import RefusedError
+from alsobuy.settings import ServingSettings
 
 Value = TypeVar("Value")
 _BATCH = msgspec.json.Decoder(list[msgspec.Raw])
 
 
-async def body_of(request: web.Request) -> bytes:
-    """aiohttp counts the bytes as they come, and after unpacking a compressed body."""
-    most = request.client_max_size
+async def body_of(request: web.BaseRequest, limits: ServingSettings) -> bytes:
+    """The limit holds for a compressed body after it is unpacked."""
+    content, most, chunks, size = request.content, limits.max_body_bytes, [], 0
     try:
-        if (request.content_length or 0) <= most:
-            return (await request.read()).removeprefix(BOM_UTF8)
-    except web.HTTPRequestEntityTooLarge:
-        pass
-    except (web.RequestPayloadError, ConnectionError):
+        if not content.is_eof():
+            _ask_for_rest(request, most)
+        while size <= most and not content.at_eof():
+            chunks.append(content.read_nowait() or await content.readany())
+            size += len(chunks[-1])
+    except (web.RequestPayloadError, HttpProcessingError, ConnectionError):
         raise InputError("the body is cut short, or not in its Content-Encoding") from None
-    raise RefusedError(413, f"a body may have {most} bytes at most (max_body_bytes)")
+    if size > most:
+        raise _too_large(most)
+    return b"".join(chunks).removeprefix(BOM_UTF8)
+
+
+def _ask_for_rest(request: web.BaseRequest, most: int) -> None:
+    if (request.content_length or 0) > most:
+        raise _too_large(most)
+    if request.headers.get("Expect", "").lower() == "100-continue" and request.transport:
+        request.transport.write(b"HTTP/1.1 100 Continue\r\n\r\n")
+
+
+def _too_large(most: int) -> RefusedError:
+    return RefusedError(413, f"a body may have {most} bytes at most (max_body_bytes)")
 
 
 def decoded(body: bytes, decoder: "msgspec.json.Decoder[Value]") -> Value:
@@ -37,15 +53,15 @@ def decoded(body: bytes, decoder: "msgspec.json.Decoder[Value]") -> Value:
         raise InputError("bad body: the JSON is nested too deeply") from None
 
 
-async def batch_of(request: web.Request, most: int) -> list[bytes]:
+async def batch_of(request: web.BaseRequest, limits: ServingSettings) -> list[bytes]:
     """The elements of a JSON array, not yet read, so that a bad one does not spoil the rest."""
-    elements = decoded(await body_of(request), _BATCH)
+    elements, most = decoded(await body_of(request, limits), _BATCH), limits.max_batch
     if len(elements) > most:
         raise RefusedError(413, f"a batch may have {most} elements at most (max_batch)")
     return list(map(bytes, elements))
 
 
-def query_of(request: web.Request, repeatable: Collection[str] = ()) -> dict[str, Any]:
+def query_of(request: web.BaseRequest, repeatable: Collection[str] = ()) -> dict[str, Any]:
     try:
         text = request.rel_url.raw_query_string.encode().decode()
         given = parse_qs(text, keep_blank_values=True, errors="strict")

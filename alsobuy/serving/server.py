@@ -21,14 +21,14 @@ from alsobuy.serving.keys import Keys, keys_from
 from alsobuy.serving.lists import ListRoutes
 from alsobuy.serving.openapi import document
 from alsobuy.serving.reading import body_of
-from alsobuy.serving.routes import Route
+from alsobuy.serving.routes import Route, Router
 from alsobuy.settings import Settings
 from alsobuy.stream.backend import Backend
 
 log = logging.getLogger(__name__)
 Internal = Callable[[bytes], Awaitable[bytes]]
 
-URL_BYTES = 32 * 1024  # room for the longest cursor
+_URL_BYTES = 32 * 1024  # room for the longest cursor
 _PAGES = Path(__file__).with_name("pages")
 _PAGE_PATHS = {"dashboard.html": "/", "docs.html": "/docs"}
 _PAGE_TYPES = {".html": "text/html", ".css": "text/css", ".js": "text/javascript"}
@@ -61,8 +61,9 @@ class Server:
 
     async def run(self, backend: Backend, internal: Mapping[str, Internal] | None = None) -> None:
         """Until cancelled. An `internal` route takes a body and gives JSON, for an admin key."""
-        app = self._application(backend, internal or {})
-        runner = web.AppRunner(app, access_log=None, max_line_size=URL_BYTES, shutdown_timeout=5)
+        router = self._router(backend, internal or {})
+        server = web.Server(router.dispatch, access_log=None, max_line_size=_URL_BYTES)
+        runner = web.ServerRunner(server, shutdown_timeout=5)
         await runner.setup()
         try:
             await web.SockSite(runner, self._socket, backlog=1024).start()
@@ -72,7 +73,7 @@ class Server:
         finally:
             await runner.cleanup()
 
-    def _application(self, backend: Backend, internal: Mapping[str, Internal]) -> web.Application:
+    def _router(self, backend: Backend, internal: Mapping[str, Internal]) -> Router:
         settings, access = self._settings, Access(self._keys)
         routes = [
             *ListRoutes(backend, settings).routes(),
@@ -81,17 +82,15 @@ class Server:
         ]
         spec = msgspec.json.encode(document(routes, keyed=self._keys != Keys()))
         routes += [
-            Route("POST", path, "admin", "", partial(_relay, call), msgspec.Raw)
+            Route("POST", path, "admin", "", partial(_relay, call, settings), msgspec.Raw)
             for path, call in internal.items()
         ]
-        app = web.Application(client_max_size=settings.max_body_bytes)
-        for route in routes:
-            app.router.add_route(route.method, route.path, route.handler(access))
-        app.router.add_get("/openapi.json", partial(_page, spec, "application/json"))
+        routes.append(_page("/openapi.json", spec, "application/json"))
         for file in _PAGES.iterdir():
-            page = partial(_page, file.read_bytes(), _PAGE_TYPES[file.suffix])
-            app.router.add_get(_PAGE_PATHS.get(file.name, f"/pages/{file.name}"), page)
-        return app
+            path = _PAGE_PATHS.get(file.name, f"/pages/{file.name}")
+            if file.suffix in _PAGE_TYPES:
+                routes.append(_page(path, file.read_bytes(), _PAGE_TYPES[file.suffix]))
+        return Router(routes, access)
 
 
 def _bound(settings: Settings, *, keyed: bool) -> socket.socket:
@@ -124,12 +123,15 @@ def _favour_requests() -> None:
     gc.freeze()
 
 
-async def _relay(call: Internal, request: web.Request) -> msgspec.Raw:
-    return msgspec.Raw(await call(await body_of(request)))
+async def _relay(call: Internal, limits: Settings, request: web.BaseRequest) -> msgspec.Raw:
+    return msgspec.Raw(await call(await body_of(request, limits)))
 
 
-async def _page(content: bytes, media_type: str, _: web.Request) -> web.Response:
+def _page(path: str, content: bytes, media_type: str) -> Route:
     """A page holds no data, so it needs no key."""
-    return web.Response(
-        body=content, content_type=media_type, charset="utf-8", headers=_PAGE_HEADERS
-    )
+    headers = _PAGE_HEADERS | {"Content-Type": f"{media_type}; charset=utf-8"}
+
+    async def send(_: web.BaseRequest) -> web.Response:
+        return web.Response(body=content, headers=headers)
+
+    return Route("GET", path, None, "", send, bytes)

@@ -1,6 +1,6 @@
 """What the HTTP API needs of a host. Everything is called on the host's event loop."""
 
-from collections.abc import Sequence
+from collections.abc import Awaitable, Sequence
 from typing import Protocol
 
 import msgspec
@@ -44,7 +44,7 @@ class Backend(Protocol):
     def problems(self) -> list[str]:
         """Empty when healthy."""
 
-    async def recommend(self, request: Request) -> Answer: ...
+    def recommend(self, request: Request) -> Awaitable[Answer]: ...
 
     async def ingest(self, events: Events, rejected: Sequence[Rejected]) -> None:
         """Once this returns, the events survive a crash."""

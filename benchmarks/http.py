@@ -1,0 +1,167 @@
+"""Personal lists of 20 from `alsobuy serve` while events flow, against a bare aiohttp server.
+
+The state has learned the whole log. The log's last events then flow in again, moved to after its
+end, and each request is for a shopper who has just had one. The peer runs on uvloop too, and gives
+one of alsobuy's answers every time. The two take turns, so that a noisy spell hits both.
+"""
+
+import argparse
+import multiprocessing
+import random
+import shutil
+import socket
+import subprocess
+import sys
+import time
+from collections import deque
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any
+
+import msgspec
+import numpy as np
+import uvloop
+from aiohttp import web
+
+from alsobuy.demo import Traffic
+from alsobuy.events.batch import KINDS, RATING, USER, Events
+from alsobuy.events.log import read_log
+from alsobuy.recommend.request import Answer
+from alsobuy.settings import Settings
+from alsobuy.stream.embedded.shop import Shop
+from benchmarks.load import Lane, drive, post
+
+CONNECTIONS, ROUNDS, STEADY_RATE = 32, 3, 1000
+BATCH, TAIL = 50, 50_000  # events in a request, and at least how many of the log's flow again
+
+
+def configure(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("log", type=Path, nargs="?", help="without one, a generated shop's")
+    parser.add_argument("--state", type=Path, help="a replay of that log, which is left as it is")
+    parser.add_argument("--seconds", type=float, default=15, help="for each of three measurements")
+    parser.add_argument("--events", type=float, default=1000, help="a second, all the while")
+
+
+def run(args: argparse.Namespace) -> dict[str, Any]:
+    with TemporaryDirectory() as name:
+        state, log = Path(name, "state"), args.log or _generated(Path(name, "log.jsonl"))
+        if args.state:
+            shutil.copytree(args.state, state)
+        with Shop(state) as shop:
+            if not args.state:
+                shop.replay(log, progress=True)
+            items = shop.versions.model.size
+        flow = Flow(log)
+        with _alsobuy(state) as port:
+            return {"items": items} | _measure(port, flow, args.seconds, args.events / BATCH)
+
+
+class Flow:
+    """The requests, encoded beforehand as far as they can be."""
+
+    def __init__(self, log: Path) -> None:
+        with read_log([log], Settings.of()) as read:
+            tail = Events.joined(deque(read.batches(TAIL), maxlen=2))
+        rows = zip(tail.shoppers, tail.items, tail.records[["kind", "ts"]].tolist(), strict=True)
+        self._events = [
+            {"user": shopper[len(USER) :], "item": item, "type": KINDS[kind], "ts": ts}
+            for shopper, item, (kind, ts) in rows
+            if kind < RATING
+        ]
+        self._span = self._events[-1]["ts"] - self._events[0]["ts"] + 1
+        users = {event["user"] for event in self._events}
+        self._asks = {u: post("/v1/recommend", msgspec.json.encode({"user": u})) for u in users}
+        self._recent: list[bytes] = []
+        self._sent, self._chance = 0, random.Random(0)
+
+    def events(self) -> bytes:
+        batch = []
+        for n in range(self._sent, self._sent + BATCH):
+            lap, event = 1 + n // len(self._events), self._events[n % len(self._events)]
+            batch.append(event | {"ts": event["ts"] + lap * self._span})
+        self._sent += BATCH
+        self._recent = self._recent[-2000:] + [self._asks[event["user"]] for event in batch]
+        return post("/v1/events", msgspec.json.encode(batch))
+
+    def request(self) -> bytes:
+        return self._recent[int(self._chance.random() * len(self._recent))]
+
+
+def _measure(port: int, flow: Flow, seconds: float, batches: float) -> dict[str, Any]:
+    def with_events(duration: float, rate: float | None = None) -> tuple[Lane, Lane]:
+        lanes = Lane(flow.events, 1, batches), Lane(flow.request, CONNECTIONS, rate)
+        drive(port, list(lanes), duration)
+        return lanes
+
+    answer = with_events(seconds / 5)[1].samples[-1]
+    ours = theirs = 0
+    with _peer(answer) as peer_port:
+        for _ in range(ROUNDS):
+            ours += with_events(seconds / ROUNDS)[1].sent
+            time.sleep(seconds / 5)  # for alsobuy to finish learning, which would slow the peer
+            lane, before = Lane(flow.request, CONNECTIONS), time.process_time()
+            drive(peer_port, [lane], seconds / ROUNDS)
+            theirs, busy = theirs + lane.sent, (time.process_time() - before) * ROUNDS / seconds
+    events, steady = with_events(seconds, STEADY_RATE)
+    answers = [msgspec.json.decode(body, type=Answer) for body in steady.samples]
+    percentiles = {f"p{p}_ms": np.percentile(steady.latencies, p) * 1000 for p in (50, 90, 99)}
+    figures = {
+        "requests_per_second": ours / seconds,
+        "peer_requests_per_second": theirs / seconds,
+        "generator_cpu_share_at_peer_rate": busy,
+        "steady_requests_per_second": steady.sent / seconds,
+        "events_per_second": events.sent * BATCH / seconds,
+        "full_personal_share": np.mean([len(a.items) == 20 and not a.fallback for a in answers]),
+        **percentiles,
+        "ratio": ours / theirs,
+    }
+    return {name: round(float(figure), 3) for name, figure in figures.items()}
+
+
+def _generated(path: Path) -> Path:
+    """It ends long enough ago that its events can flow again and still be in the past."""
+    events = Traffic().past(visits=15_000, until=int((time.time() - 200 * 86_400) * 1000))
+    path.write_bytes(msgspec.json.Encoder().encode_lines(events))
+    return path
+
+
+@contextmanager
+def _alsobuy(state: Path) -> Iterator[int]:
+    command = [sys.executable, "-m", "alsobuy", "serve", "--state", str(state), "--port", "0"]
+    with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as server:
+        try:
+            for line in server.stderr or ():
+                print(line, end="", file=sys.stderr)
+                if line.startswith("Serving"):
+                    yield int(line.rpartition(":")[2])
+                    return
+            raise RuntimeError("alsobuy serve did not start")
+        finally:
+            server.kill()
+
+
+@contextmanager
+def _peer(answer: bytes) -> Iterator[int]:
+    with socket.create_server(("127.0.0.1", 0)) as listener:
+        process = multiprocessing.get_context("spawn").Process(
+            target=_bare, args=(listener, answer)
+        )
+        process.start()
+        try:
+            port = listener.getsockname()[1]
+            drive(port, [Lane(lambda: post("/v1/recommend", b"{}"), 1)], 0.1)
+            yield port
+        finally:
+            process.kill()
+            process.join()
+
+
+def _bare(listener: socket.socket, answer: bytes) -> None:
+    async def fixed(_: web.Request) -> web.Response:
+        return web.Response(body=answer, content_type="application/json")
+
+    app = web.Application()
+    app.router.add_post("/v1/recommend", fixed)
+    web.run_app(app, sock=listener, access_log=None, print=None, loop=uvloop.new_event_loop())
