@@ -124,11 +124,7 @@ class Decoder:
             return None
         ts = arrival if ts is None else ts
         if user is None:
-            return (
-                None
-                if visitor is None
-                else (VISITOR + visitor, item, kind, ts, m.id, order, 0.0, n)
-            )
+            return (VISITOR + visitor, item, kind, ts, m.id, order, 0.0, n) if visitor else None
         row = USER + user, item, kind, ts, m.id, order, 0.0, n
         if visitor is None:
             return row
@@ -154,8 +150,9 @@ class Decoder:
 def _row(event: Event, n: int) -> tuple[Any, ...]:
     user, visitor, item, kind, *rest = event
     if kind == IDENTIFY:
-        return f"{VISITOR}{visitor}", f"{USER}{user}", kind, *rest, n
-    prefix, shopper = (
-        (USER, user) if user else (VISITOR, visitor) if visitor else (LONE_ORDER, event.order)
-    )
-    return f"{prefix}{shopper}", item, kind, *rest, n
+        shopper, item = f"{VISITOR}{visitor}", f"{USER}{user}"
+    elif user:
+        shopper = USER + user
+    else:
+        shopper = VISITOR + visitor if visitor else f"{LONE_ORDER}{event.order}"
+    return shopper, item, kind, *rest, n

@@ -69,7 +69,8 @@ VALUES = st.recursive(
 def test_any_record_gives_a_well_typed_product_or_an_input_error(record):
     try:
         product = decode_product(json.dumps({"item": "a"} | record).encode())
-    except InputError:
+    except InputError as error:
+        assert str(error).startswith(("no item", "not ", "wrong type", "unreadable", "damaged"))
         return
     assert msgspec.json.decode(msgspec.json.encode(product), type=Product) == product
 
