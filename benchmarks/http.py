@@ -107,7 +107,7 @@ def _measure(port: int, flow: Flow, seconds: float, batches: float) -> dict[str,
     events, steady = with_events(seconds, STEADY_RATE)
     answers = [msgspec.json.decode(body, type=Answer) for body in steady.samples]
     percentiles = {f"p{p}_ms": np.percentile(steady.latencies, p) * 1000 for p in (50, 90, 99)}
-    figures = {
+    figures: dict[str, Any] = {
         "requests_per_second": ours / seconds,
         "peer_requests_per_second": theirs / seconds,
         "generator_cpu_share_at_peer_rate": busy,

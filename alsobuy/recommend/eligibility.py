@@ -1,6 +1,7 @@
 """Which items a list may hold: availability and a request's filter, as flags on a model's rows."""
 
 from collections.abc import Iterable, Sequence
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -47,8 +48,12 @@ class Eligible:
         self.rows = rows  # the model's row for each place, or -1
         self.allowed = allowed  # a flag for each row, or empty to allow all
         self._is_new = passing & (rows < 0)
-        self.new = self._by_key(np.flatnonzero(self._is_new))
+        self.any_new = bool(self._is_new.any())
         self._new_in: dict[str, Array] = {}
+
+    @cached_property
+    def new(self) -> Array:
+        return self._by_key(np.flatnonzero(self._is_new))
 
     def new_in(self, category: str) -> Array:
         if category not in self._new_in:
@@ -77,8 +82,8 @@ class Eligibility:
     def under(self, wanted: Filter) -> Eligible:
         stamp = self._model.size, self._catalog.revision
         if stamp != self._stamp:
+            self._find_rows(0 if stamp[0] != self._stamp[0] else len(self._rows))
             self._stamp, self._cache = stamp, {}
-            self._find_rows()
         # Put back last, so that the first is the one unused for longest.
         eligible = self._cache.pop(wanted, None) or self._work_out(wanted)
         self._cache[wanted] = eligible
@@ -86,11 +91,11 @@ class Eligibility:
             del self._cache[next(iter(self._cache))]
         return eligible
 
-    def _find_rows(self) -> None:
+    def _find_rows(self, first_place: int) -> None:
         """A model only gains rows and a catalogue only gains places, so a found row stays."""
         added = len(self._catalog) - len(self._rows)
         self._rows = np.concatenate([self._rows, np.full(added, -1, np.int32)])
-        unknown = np.flatnonzero(self._rows < 0)
+        unknown = first_place + np.flatnonzero(self._rows[first_place:] < 0)
         self._rows[unknown] = rows_of(self._model, self._catalog.columns["key"][unknown])
 
     def _work_out(self, wanted: Filter) -> Eligible:

@@ -66,8 +66,10 @@ class Listing:
             if len(found) < count:
                 break
 
-    def add_new(self, places: Array, reason: str, unwanted: set[int], most: int) -> None:
-        """Up to `most` products that the model lacks. `unwanted` is keys to pass over."""
+    def add_new(self, places: Array, reason: str, unwanted: set[int], most: int) -> int:
+        """Up to `most` products that the model lacks, except `unwanted` keys. Returns how many."""
+        if not most:
+            return 0
         catalog, spare = self._eligible.catalog, max(self.missing - most, 0)
         listed, keys = {entry.item for entry in self.entries}, catalog.columns["key"]
         while len(places) and self.missing > spare:
@@ -78,6 +80,7 @@ class Listing:
             self.add([Entry(item, floor, reason) for item in items if item not in listed], spare)
             for category in self._full_categories():
                 places = places[~np.isin(places, catalog.members((None, category)))]
+        return len(self.entries) - len(listed)
 
     @property
     def _floor(self) -> float:

@@ -56,7 +56,7 @@ class Recommender:
         question = self._question(request, history, now, eligible.allowed)
         entries = self._ranked(question, SPARE if request.per_category else 0)
         fallback = _only_fillers(entries)
-        if fallback or len(entries) < request.k or request.per_category or len(eligible.new):
+        if fallback or len(entries) < request.k or request.per_category or eligible.any_new:
             entries = self._completed(entries, request, history, question, eligible)
             fallback = _only_fillers(entries)
         if question.kind == "trending":
@@ -104,7 +104,7 @@ class Recommender:
         new = {name: found for name in categories if len(found := eligible.new_in(name))}
         places = request.k // 10 if request.new_items is None else request.new_items
         places = min(places, sum(map(len, new.values())))
-        unwanted = _known_to(request, history) if len(eligible.new) else set()
+        unwanted = _known_to(request, history) if eligible.any_new else set()
 
         if categories and _only_fillers(ranked):
             ranked, room = [], request.k
@@ -114,10 +114,9 @@ class Recommender:
             ranked, room = listing.add(ranked, spare=places), places
         for category, members in new.items() if request.new_items != 0 else ():
             # Each item leads to other new ones, so that all of them get shown somewhere.
-            first, before = last % len(members), listing.missing
-            turned = np.concatenate([members[first:], members[:first]])
-            listing.add_new(turned, NEW_IN.format(category), unwanted, room)
-            room -= before - listing.missing
+            first = last % len(members)
+            for part in (members[first:], members[:first]):
+                room -= listing.add_new(part, NEW_IN.format(category), unwanted, room)
         listing.add(ranked)
         listing.add_popular()
         if listing.missing and request.new_items != 0:

@@ -19,6 +19,7 @@ Exclude = Literal["current", "seen", "purchased", "none"]
 Ids = Annotated[tuple[Id, ...], Meta(max_length=MOST_ITEMS)]
 Value = str | int | float | bool
 Values = Value | Annotated[tuple[Value, ...], Meta(max_length=MOST_TERMS)]
+_ABSENT = (None, "")  # a page template gives an empty `user` for someone who is logged out
 _KINDS, _EXCLUDES = get_args(Kind), get_args(Exclude)
 
 
@@ -71,23 +72,21 @@ class Request(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     @property
     def shopper(self) -> str | None:
         """The key of the row that holds this shopper's history."""
-        if self.user is not None:
+        if self.user not in _ABSENT:
             return f"{USER}{self.user}"
-        return None if self.anonymous_id is None else f"{VISITOR}{self.anonymous_id}"
+        return None if self.anonymous_id in _ABSENT else f"{VISITOR}{self.anonymous_id}"
 
     @property
     def items(self) -> list[str]:
         """The session's items, and then the item being looked at."""
         items = [str(item) for item in self.session]
-        return (
-            items
-            if self.item is None or items[-1:] == [str(self.item)]
-            else [*items, str(self.item)]
-        )
+        if self.item not in _ABSENT and items[-1:] != [str(self.item)]:
+            items.append(str(self.item))
+        return items
 
     @property
     def wanted(self) -> Kind:
-        alone = self.item is not None and not self.session and self.shopper is None
+        alone = self.item not in _ABSENT and not self.session and self.shopper is None
         return self.kind or ("similar" if alone else "personal")
 
 

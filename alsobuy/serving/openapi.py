@@ -56,7 +56,7 @@ def _operation(route: Route, describe: Describe) -> Document:
     outcomes = {200: ("Done", route.answer)} | route.statuses
     if route.scope:
         outcomes |= {status: (meaning, Problem) for status, meaning in _GUARDED.items()}
-    operation = {
+    operation: Document = {
         "operationId": f"{route.method.lower()}_{route.path.rpartition('/')[2]}",
         "summary": route.summary,
         "tags": [route.scope or "open"],
@@ -69,6 +69,9 @@ def _operation(route: Route, describe: Describe) -> Document:
             for status, (meaning, shape) in sorted(outcomes.items())
         },
     }
+    if route.scope:
+        # aiohttp itself refuses malformed HTTP and an overlong URL, in plain text.
+        operation["responses"]["400"]["content"]["text/plain"] = {"schema": {"type": "string"}}
     if route.body is not None:
         operation["requestBody"] = {"required": True, **content(route.body)}
     return operation

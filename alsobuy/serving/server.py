@@ -12,6 +12,7 @@ from pathlib import Path
 
 import msgspec
 from aiohttp import web
+from aiohttp.http import HttpProcessingError
 
 from alsobuy.errors import SettingsError
 from alsobuy.serving.access import Access
@@ -26,6 +27,10 @@ from alsobuy.settings import Settings
 from alsobuy.stream.backend import Backend
 
 log = logging.getLogger(__name__)
+# Malformed HTTP gets its 400. Logging it too would copy a URL, and so an id, to the log.
+log.addFilter(
+    lambda line: not (line.exc_info and isinstance(line.exc_info[1], HttpProcessingError))
+)
 Internal = Callable[[bytes], Awaitable[bytes]]
 
 _URL_BYTES = 32 * 1024  # room for the longest cursor
@@ -62,7 +67,7 @@ class Server:
     async def run(self, backend: Backend, internal: Mapping[str, Internal] | None = None) -> None:
         """Until cancelled. An `internal` route takes a body and gives JSON, for an admin key."""
         router = self._router(backend, internal or {})
-        server = web.Server(router.dispatch, access_log=None, max_line_size=_URL_BYTES)
+        server = web.Server(router.dispatch, logger=log, access_log=None, max_line_size=_URL_BYTES)
         runner = web.ServerRunner(server, shutdown_timeout=5)
         await runner.setup()
         try:

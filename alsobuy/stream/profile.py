@@ -30,7 +30,7 @@ class Profile(msgspec.Struct):
 
 def shopper_key(user: Id | None, anonymous_id: Id | None) -> str:
     key = Request(user, anonymous_id).shopper
-    if key is None or len(key) == len(USER) or None not in (user, anonymous_id):
+    if key is None or None not in (user, anonymous_id):
         raise InputError("name one shopper, by `user` or by `anonymous_id`")
     return key
 

@@ -63,7 +63,10 @@ def test_a_catalogue_record_holds_from_the_next_answer(server):
     "text", ["a/b", "a b", "a#b?c", "a,b", "a\"b'", "..", "%2F+&=", "é{}", "1"]
 )
 def test_an_awkward_id_works_in_bodies_storage_and_urls(server, text):
-    server.post("/v1/catalog", [{"item": text, "categories": [text], "attributes": {"x": text}}])
+    server.post(
+        "/v1/catalog",
+        [{"item": text, "title": text, "categories": [text], "attributes": {"x": text}}],
+    )
     server.post("/v1/events", [{"user": text, "item": text}])
     assert server.sessions(user=text) == [[text]]
     found = server.get("/v1/trending", categories=text, attributes=f"x={text}")
@@ -108,7 +111,7 @@ def test_a_batch_of_which_nothing_can_be_read_is_not_a_success(server, path):
     [
         ("/v1/recommend", b'{"k": 1001}', 400, "1000"),
         ("/v1/recommend", b'{"usr": "u"}', 400, "usr"),
-        ("/v1/recommend", b'{"user": "\xff"}', 400, "utf-8"),
+        ("/v1/recommend", b'{"user": "\xff"}', 400, "bad body"),
         ("/v1/recommend", b"", 400, "bad body"),
         ("/v1/recommend", b'{"cursor": "2"}', 400, "cursor"),
         ("/v1/events", b'{"user": "u", "item": "i"}', 400, "array"),

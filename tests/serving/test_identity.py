@@ -11,7 +11,7 @@ def test_a_visitor_who_logs_in_keeps_their_session_and_history(server):
     now, visitor = int(time.time()), {"anonymous_id": "phone"}
     server.post("/v1/events", events(now - 30 * HOUR, visitor | {"item": "pro-easel"}))
     server.post("/v1/events", events(now - 60, visitor | {"item": "pro-tent"}))
-    assert not server.post("/v1/recommend", visitor)["fallback"]
+    assert not server.get("/v1/personal", **visitor, user="", item="")["fallback"]
     login = visitor | {"type": "identify", "user": "ann"}
     server.post("/v1/events", events(now - 40, login, {"user": "ann", "item": "pro-cook-set"}))
     assert server.sessions(user="ann") == [["pro-easel"], ["pro-tent", "pro-cook-set"]]

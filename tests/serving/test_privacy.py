@@ -44,7 +44,7 @@ def test_a_deletion_outlasts_a_kill_a_rollback_and_a_redelivery_and_leaves_no_tr
     server.post("/v1/events", visit)
     server.stop()
     assert files_with(state, *hashes()) >= {"trainer"}
-    assert files_with(state, USER.encode()) >= {"rejected.jsonl"}
+    assert files_with(state, USER.encode()) >= {"rejected.jsonl", "shoppers"}
     before = Versions(state / "models").current()
 
     server = serve(state)
@@ -59,6 +59,7 @@ def test_a_deletion_outlasts_a_kill_a_rollback_and_a_redelivery_and_leaves_no_tr
         assert (answer["fallback"], answer["model"]) == (True, before)
     assert [json.loads(entry["raw"]) for entry in server.get("/v1/rejected")] == visit[-1:]
     server.stop()
+    Shop(state).close()  # RocksDB's manifest has each file's first key, until it is next opened
     assert files_with(state, USER.encode(), DEVICE.encode(), *hashes()) == set()
 
 
@@ -67,6 +68,13 @@ def test_a_deleted_shopper_who_returns_starts_afresh(state):
         shop.delete_shopper("shopper-7")
         shop.add([{"user": "shopper-7", "item": "pro-tent", "ts": time.time() + 1}])
         assert [[e.item for e in s] for s in shop.shopper("shopper-7").sessions] == [["pro-tent"]]
+
+
+def test_endless_one_visit_shoppers_level_off(tmp_path):
+    with Shop(tmp_path, max_shoppers=1000, threads=1) as shop:
+        for start in range(0, 10_000, 200):
+            shop.add({"anonymous_id": f"v{start + n}", "item": n % 9} for n in range(200))
+            assert shop.sessions.stored < 2000
 
 
 def test_neither_a_rollback_nor_an_old_file_brings_back_a_deleted_rater(tmp_path):

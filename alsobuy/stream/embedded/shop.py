@@ -181,9 +181,10 @@ class Shop:
 
     def recommend(self, request: Request | None = None, /, **fields: Any) -> Answer:
         """Takes a `Request`, or its fields: `shop.recommend(user="u1", k=5)`."""
-        if request is None:
+        if request is None or fields:
             try:
-                request = msgspec.convert(fields, Request)
+                given = msgspec.structs.asdict(request) if request else {}
+                request = msgspec.convert(given | fields, Request)
             except msgspec.ValidationError as error:
                 raise InputError(f"bad request: {error}") from None
         return self.recommender.answer(request, self.history(request.shopper), self.now)
