@@ -26,7 +26,6 @@ COLUMNS = Columns(
         "brand": "brand vendor item_brand",
     }
 )
-_FOOTERS = ("", "total", "totals", "grandtotal", "sum")
 _AVAILABLE = dict.fromkeys(["true", "t", "yes", "y", "instock", "preorder", "backorder"], True)
 _AVAILABLE |= dict.fromkeys(
     ["false", "f", "no", "n", "outofstock", "soldout", "discontinued"], False
@@ -81,8 +80,6 @@ def _product(fields: dict[str, Any], decimal_comma: bool = False) -> Product:
     item = _text("item", fields.get("item"))
     if item is None or item in NO_ITEM:
         raise Unreadable("no item")
-    if plain(item) in _FOOTERS and not fields.get("title"):
-        raise Unreadable(f"not a product: {shown(item)} has no title and looks like a footer")
     attributes = _unpacked(fields.get("attributes")) or {}
     if not isinstance(attributes, dict):
         raise Unreadable("wrong type: attributes must be an object")

@@ -79,3 +79,8 @@ def test_labels_are_tidied_and_a_totals_row_is_no_product(write):
     products, rejected = read_catalog(write("item,title,price\na,Cafe\u0301\xa0 mug,2\nTotal,,2\n"))
     assert products == [Product("a", "Caf\xe9 mug", price=2)]
     assert rejected[0].reason.startswith("not a product")
+
+
+def test_a_product_may_be_called_total(write):
+    assert decode_product(b'{"item": "total"}') == Product("total")
+    assert read_catalog(write("item\ntotal\n..\n")) == ([Product("total"), Product("..")], [])

@@ -18,6 +18,8 @@ from alsobuy.events.refusals import Rejected, Unreadable
 
 Rows = Iterator[tuple[str, dict[str, Any] | Rejected]]
 
+_FOOTERS = ("total", "totals", "grand total", "sum", "```")
+
 
 def product_rows(path: Path, columns: Columns) -> Rows:
     """Each row's place, and its values by field or the reason that it has none."""
@@ -56,4 +58,14 @@ def _text_rows(source: Source, columns: Columns) -> Rows:
             place = f"{block.where} {line}"
             yield place, Rejected.of(place, reason, raw)
         for row in block.rows.iter_rows(named=True):
-            yield f"{block.where} {row.pop('line')}", row
+            line = row.pop("line")
+            place, item = f"{block.where} {line}", row["item"] or ""
+            if (
+                item.casefold() in _FOOTERS
+                and not row.get("title")
+                and line == block.rows["line"][-1]
+            ):
+                reason = f"not a product: {item!r} comes last and has no title, like a footer"
+                yield place, Rejected(place, reason, item)
+            else:
+                yield place, row
