@@ -63,6 +63,13 @@ class Catalog:
             self._arrays[term] = np.fromiter(self._members[term], np.intp)
         return self._arrays[term]
 
+    def having_any(self, terms: Iterable[Term]) -> Array:
+        """A flag for each place."""
+        flags = np.zeros(len(self), bool)
+        for term in terms:
+            flags[self.members(term)] = True
+        return flags
+
     def search(self, text: str, most: int) -> list[Product]:
         """Products whose id or title holds the text, in any case. This reads every product."""
         text = text.casefold()

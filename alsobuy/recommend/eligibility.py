@@ -1,6 +1,6 @@
 """Which items a list may hold: availability and a request's filter, as flags on a model's rows."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from functools import cached_property
 from typing import NamedTuple
 
@@ -115,14 +115,8 @@ class Eligibility:
         if wanted.max_price is not None:
             passing &= columns["price"] <= wanted.max_price
         for group in wanted.groups:
-            passing &= self._having_any(group)
+            passing &= self._catalog.having_any(group)
         return passing
-
-    def _having_any(self, terms: Iterable[Term]) -> Array:
-        flags = np.zeros(len(self._catalog), bool)
-        for term in terms:
-            flags[self._catalog.members(term)] = True
-        return flags
 
 
 def rows_of(model: Model, keys: Array) -> Array:

@@ -1,7 +1,6 @@
 """A list while it is put together. Every item comes in here, under the request's rules."""
 
 from collections import Counter
-from collections.abc import Iterable
 
 import numpy as np
 
@@ -78,8 +77,8 @@ class Listing:
             items = [catalog.products[n].item for n in next_up if int(keys[n]) not in unwanted]
             floor = self._floor
             self.add([Entry(item, floor, reason) for item in items if item not in listed], spare)
-            for category in self._full_categories():
-                places = places[~np.isin(places, catalog.members((None, category)))]
+            if self.missing > spare and (full := self._full_categories()):
+                places = places[~catalog.having_any((None, name) for name in full)[places]]
         return len(self.entries) - len(listed)
 
     @property
@@ -87,11 +86,11 @@ class Listing:
         """A filler has no score on the ranking's scale, so it gets none above 0."""
         return min(self.entries[-1].score, 0.0) if self.entries else 0.0
 
-    def _full_categories(self) -> Iterable[str]:
-        return (category for category, count in self._counts.items() if count == self._cap)
+    def _full_categories(self) -> list[str]:
+        return [category for category, count in self._counts.items() if count == self._cap]
 
     def _allowed(self, category: str | None) -> Array:
-        allowed, full = self._question.allowed, list(self._full_categories())
+        allowed, full = self._question.allowed, self._full_categories()
         if category is None and not full:
             return allowed
         narrowed = np.full(self._model.size, category is None)

@@ -23,7 +23,8 @@ function picture(product) {
 export function tile(product, onclick) {
   const price = product.price?.toFixed(2) ?? "";
   const text = html("span", {}, html("b", {}, nameOf(product)), html("small", {}, price));
-  return html("button", { class: "tile", onclick: () => onclick(product) }, picture(product), text);
+  const open = { class: "tile", onclick: () => onclick(product), title: nameOf(product) };
+  return html("button", open, picture(product), text);
 }
 
 export function showList(list, entries, onclick) {
