@@ -1,8 +1,9 @@
 """Personal lists of 20 from `alsobuy serve` while events flow, against a bare aiohttp server.
 
-The state has learned the whole log. The log's last events then flow in again, moved to after its
-end, and each request is for a shopper who has just had one. The peer runs on uvloop too, and gives
-one of alsobuy's answers every time. The two take turns, so that a noisy spell hits both.
+The state has learned the whole log. Its last events then flow in again, after its end and from new
+shoppers, so that nobody has one visit twice. Each request is for a shopper who has just had an
+event. The peer runs on uvloop too, and gives one of alsobuy's answers every time. The two take
+turns, so that a noisy spell hits both.
 """
 
 import argparse
@@ -59,7 +60,7 @@ def run(args: argparse.Namespace) -> dict[str, Any]:
 
 
 class Flow:
-    """The requests, encoded beforehand as far as they can be."""
+    """The requests that the load generator sends."""
 
     def __init__(self, log: Path) -> None:
         with read_log([log], Settings.of()) as read:
@@ -71,8 +72,6 @@ class Flow:
             if kind < RATING
         ]
         self._span = self._events[-1]["ts"] - self._events[0]["ts"] + 1
-        users = {event["user"] for event in self._events}
-        self._asks = {u: post("/v1/recommend", msgspec.json.encode({"user": u})) for u in users}
         self._recent: list[bytes] = []
         self._sent, self._chance = 0, random.Random(0)
 
@@ -80,9 +79,12 @@ class Flow:
         batch = []
         for n in range(self._sent, self._sent + BATCH):
             lap, event = 1 + n // len(self._events), self._events[n % len(self._events)]
-            batch.append(event | {"ts": event["ts"] + lap * self._span})
+            batch.append(
+                event | {"user": f"{lap}-{event['user']}", "ts": event["ts"] + lap * self._span}
+            )
         self._sent += BATCH
-        self._recent = self._recent[-2000:] + [self._asks[event["user"]] for event in batch]
+        bodies = (msgspec.json.encode({"user": event["user"]}) for event in batch)
+        self._recent = self._recent[-2000:] + [post("/v1/recommend", body) for body in bodies]
         return post("/v1/events", msgspec.json.encode(batch))
 
     def request(self) -> bytes:

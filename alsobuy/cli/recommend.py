@@ -2,18 +2,18 @@
 
 import argparse
 import sys
-from collections.abc import Iterator
 from typing import TYPE_CHECKING, Any
 
 import msgspec
 
 from alsobuy.cli.flags import add_state
+from alsobuy.cli.ratings import read_requests
 from alsobuy.errors import InputError
 from alsobuy.settings import Settings
 
 if TYPE_CHECKING:
     from alsobuy.recommend.catalog import Catalog
-    from alsobuy.recommend.request import Answer, Request
+    from alsobuy.recommend.request import Answer
 
 GROUPS = ()
 
@@ -52,7 +52,7 @@ def run(args: argparse.Namespace, settings: Settings) -> None:
         raise InputError("with --requests, each request's fields go in its line, not in flags")
     with Shop(args.state, settings, read_only=True) as shop:
         if args.requests:
-            for request in list(_requests(args.requests)):
+            for request in list(read_requests(args.requests, Request)):
                 sys.stdout.buffer.write(msgspec.json.encode(shop.recommend(request)) + b"\n")
         else:
             answer = shop.recommend(**fields)
@@ -76,17 +76,3 @@ def table(answer: "Answer", catalog: "Catalog") -> str:
         lines.append("This is a fallback: nothing is known yet that follows from the request.")
     # An id may hold escape codes, which a terminal would obey.
     return "\n".join(line if line.isprintable() else ascii(line)[1:-1] for line in lines)
-
-
-def _requests(name: str) -> Iterator["Request"]:
-    from alsobuy.recommend.request import Request
-
-    decoder = msgspec.json.Decoder(Request)
-    source = sys.stdin.fileno() if name == "-" else name
-    with open(source, encoding="utf-8-sig", errors="surrogateescape") as lines:  # noqa: PTH123
-        for number, line in enumerate(lines, 1):
-            try:
-                if line.strip():
-                    yield decoder.decode(line)
-            except (msgspec.DecodeError, UnicodeError, RecursionError) as error:
-                raise InputError(f"{name}, line {number}: {error}") from None
