@@ -19,6 +19,7 @@ COMMANDS = {
     "demo": "run a generated shop",
     "inspect": "show how a log is read",
     "replay": "learn from logs",
+    "catalog": "load catalogue records into a state",
     "recommend": "print lists from a state",
     "evaluate": "compare recipes and baselines on a log",
     "tune": "search for the settings that suit a log",

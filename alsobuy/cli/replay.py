@@ -16,6 +16,7 @@ log = logging.getLogger(__name__)
 def configure(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("logs", type=Path, nargs="+", metavar="LOG", help="a file, a folder or -")
     add_state(parser)
+    parser.add_argument("--catalog", type=Path, metavar="FILE", help="catalogue records to load")
 
 
 def run(args: argparse.Namespace, settings: Settings) -> None:
@@ -25,6 +26,8 @@ def run(args: argparse.Namespace, settings: Settings) -> None:
 
     # The log is read first, so that one that cannot be read leaves no state behind.
     with read_log(args.logs, settings) as events, Shop(args.state, settings) as shop:
+        if args.catalog:
+            shop.load_catalog(args.catalog)
         try:
             replayed = replay(shop, events, progress=True)
         except KeyboardInterrupt:

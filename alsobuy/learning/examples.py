@@ -17,13 +17,14 @@ EXAMPLE = np.dtype(
     [(name, "<i8") for name in ("task", "context", "context_end", "labels", "labels_end")]
 )
 SIMILAR_SHARE = 0.3  # of the clicks that teach NEXT
+_VISITS_AHEAD = 3
 _MOST_STEPS = 16  # from one sample, so that a crawler cannot take the ranker over
 
 
 @kernel
 def draw_examples(events: Array, ends: Array, timeout: int, chance: Array) -> Array:
     """`events` are histories end to end, the new ones FRESH. Returns examples in random order."""
-    examples = np.empty(len(ends) * _MOST_STEPS * 6, EXAMPLE)
+    examples = np.empty(len(ends) * _MOST_STEPS * 8, EXAMPLE)
     count = first = 0
     for end in ends:
         session = step = first
@@ -37,10 +38,8 @@ def draw_examples(events: Array, ends: Array, timeout: int, chance: Array) -> Ar
             if events[step]["flags"] & FRESH:
                 taken += 1
                 if first < session != visited:
-                    visited, last = session, stop
-                    while last < end and events[last]["ts"] - events[last - 1]["ts"] <= timeout:
-                        last += 1
-                    count = _add(examples, count, VISIT, (first, session), (step, last))
+                    visited, past = session, (first, session)
+                    count = _add_visit(examples, count, events[:end], past, step, timeout, chance)
                 if step > session:
                     count = _add(examples, count, NEXT, (first, step), (step, stop))
                     if uniform(chance) < SIMILAR_SHARE:
@@ -84,4 +83,32 @@ def _add_basket(
     for lines in (1, 1 + below(chance, min(stop - start - 1, 4))):
         line = start + below(chance, stop - start - lines + 1)
         count = _add(examples, count, TOGETHER, (line, line + lines), step)
+    return count
+
+
+@kernel
+def _add_visit(
+    examples: Array,
+    count: int,
+    events: Array,
+    past: tuple[int, int],
+    start: int,
+    timeout: int,
+    chance: Array,
+) -> int:
+    """The rest of a visit, from `start`, as predicted by the visits before it.
+
+    A list for a shopper who is away should suit their coming visits, not just the next one. So
+    the visit is also predicted from the history as it was a few visits earlier.
+    """
+    (first, session), stop = past, start + 1
+    while stop < len(events) and events[stop]["ts"] - events[stop - 1]["ts"] <= timeout:
+        stop += 1
+    for back in (0, 1 + below(chance, _VISITS_AHEAD), 1 + below(chance, _VISITS_AHEAD)):
+        end = session
+        while back and end > first + 1:
+            end -= 1
+            back -= events[end]["ts"] - events[end - 1]["ts"] > timeout
+        if not back:
+            count = _add(examples, count, VISIT, (first, end), (start, stop))
     return count

@@ -22,8 +22,8 @@ from alsobuy.recommend.features import describe
 from alsobuy.recommend.network import SIMILAR, TOGETHER
 from alsobuy.recommend.ranking import view_of
 
-BATCH = 8  # examples for each update
-RATE, LEAST_RATE, PATIENCE = 0.004, 0.001, 2000.0  # updates after which the rate starts to fall
+BATCH = 4  # examples for each update
+RATE, LEAST_RATE, PATIENCE = 0.003, 0.001, 2000.0  # updates after which the rate starts to fall
 DECAY = 0.01
 AVERAGED = 1000  # the served weights are a mean over about this many updates
 
@@ -65,7 +65,7 @@ class RankerTrainer:
 def _learn(view: View, optimiser: Optimiser, events: Array, examples: Array, timeout: int) -> None:
     allow_all = np.zeros(0, np.bool_)
     for example in examples:
-        task, now = example["task"], events[example["labels"]]["ts"]
+        task, now = example["task"], events[min(example["context_end"], example["labels"])]["ts"]
         context = events[example["context"] : example["context_end"]].copy()
         barred = np.empty(len(context) if task in (SIMILAR, TOGETHER) else 0, np.int32)
         for n in range(len(barred)):

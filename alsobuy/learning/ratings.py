@@ -14,6 +14,7 @@ if TYPE_CHECKING:
 
 # The predictor is published whole, so a large one waits until this share of it is new.
 _REPUBLISH_SHARE = 1e-4
+_SCALE_KNOWN = 200  # ratings
 
 
 class Ratings:
@@ -32,7 +33,8 @@ class Ratings:
         """Returns which ratings show liking: those in the upper half of the scale."""
         self._open().learn(shoppers, records["item"], records["rating"], records["ts"])
         self._changed(len(records))
-        liked: Array = records["rating"] > self._tables["liked_above"][0]
+        ratings, (_, high) = records["rating"], self._open().scale
+        liked: Array = (ratings > self._tables["liked_above"][0]) & (ratings <= high)
         return liked
 
     def fit(self, shoppers: Array, items: Array, ratings: Array, recipe: str) -> None:
@@ -59,7 +61,12 @@ class Ratings:
     def _changed(self, ratings: float) -> None:
         self._unpublished += ratings
         if len(self._open()):
-            self._tables["liked_above"][0] = sum(self._open().scale) / 2
+            (low, high), settings = self._open().scale, self._settings
+            if len(self._open()) < _SCALE_KNOWN and high > 1:
+                # The first few ratings may all be good, or all bad. Most scales are 1 to 5.
+                low = min(low, 1) if settings.rating_min is None else low
+                high = max(high, 5) if settings.rating_max is None else high
+            self._tables["liked_above"][0] = (low + high) / 2
             self._tables.touch("liked_above")
 
     def _open(self, saved: Mapping[str, Array] | None = None) -> "RatingModel":

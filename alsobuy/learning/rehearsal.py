@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from alsobuy.compiled import Array, kernel
+from alsobuy.compiled import Array, inlined, kernel
 from alsobuy.events.batch import PURCHASE
 from alsobuy.models.chance import below, uniform
 from alsobuy.models.memory import ends_session
@@ -16,6 +16,8 @@ from alsobuy.models.memory import ends_session
 RECENCY = 3.0
 _RUN = 32  # neighbouring events taken at one draw, which spares cache misses
 _LONGEST = 1000
+# This share of rehearsals mixes in the shopper's visits before, so that vectors also carry taste.
+_ROAMING, _VISITS = 0.25, 3
 
 
 class Reading(NamedTuple):
@@ -24,7 +26,7 @@ class Reading(NamedTuple):
     purchases_only: bool
     collapse: bool  # consecutive repeats count once
     shortest: int
-    shuffle_orders: bool  # the lines of an order have no sequence
+    mix: bool  # shuffle the lines of an order, and sometimes a shopper's visits
 
 
 @kernel
@@ -56,28 +58,46 @@ def sentences(
             continue
         if used + _LONGEST > len(items):
             items = np.concatenate((items, items))
-        at, start, step, older = last, used, used, 0
-        for _ in range(_LONGEST):
-            trace = ring[at]
-            older += (at - positions[0]) % len(ring) >= len(positions)
-            if 0 <= lead < older:
-                break
-            wanted = trace["item"] >= 0 and (
-                trace["kind"] == PURCHASE or not reading.purchases_only
-            )
-            if wanted and not (
-                reading.collapse and used > start and items[used - 1] == trace["item"]
-            ):
-                place = step + below(chance, used - step + 1) if reading.shuffle_orders else used
-                items[used] = items[place]
-                items[place] = trace["item"]
-                used += 1
-            if trace["opens_session"]:
-                break
-            at, step = trace["before"], used if trace["opens_step"] else step
-        if used - start < reading.shortest:
-            used = start
-        else:
-            ends[count], shoppers[count] = used, ring[last]["shopper"]
-            count += 1
+        earlier = _VISITS if lead < 0 and reading.mix and uniform(chance) < _ROAMING else 0
+        end = _read(ring, last, positions, lead, earlier, reading, items, used, chance)
+        if end - used >= reading.shortest:
+            ends[count], shoppers[count] = end, ring[last]["shopper"]
+            used, count = end, count + 1
     return items[:used], ends[:count], shoppers[:count]
+
+
+@inlined
+def _read(
+    ring: Array,
+    at: int,
+    fresh: Array,
+    lead: int,
+    earlier: int,
+    reading: Reading,
+    items: Array,
+    start: int,
+    chance: Array,
+) -> int:
+    """Write a session, and `earlier` ones, backwards from `at` into `items`. Returns the end."""
+    end = unordered = start  # items from `unordered` on are shuffled as they come
+    older, roams = 0, False
+    for _ in range(_LONGEST):
+        trace = ring[at]
+        if lead >= 0:
+            older += (at - fresh[0]) % len(ring) >= len(fresh)
+            if older > lead:
+                break
+        wanted = trace["item"] >= 0 and (trace["kind"] == PURCHASE or not reading.purchases_only)
+        if wanted and not (reading.collapse and end > start and items[end - 1] == trace["item"]):
+            place = unordered + below(chance, end - unordered + 1) if reading.mix else end
+            items[end] = items[place]
+            items[place] = trace["item"]
+            end += 1
+        if trace["opens_session"]:
+            if not earlier or trace["before"] < 0:
+                break
+            earlier, unordered, roams = earlier - 1, start, True
+        elif trace["opens_step"] and not roams:
+            unordered = end
+        at = trace["before"]
+    return end

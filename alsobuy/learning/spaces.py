@@ -29,11 +29,18 @@ class Space:
             purchases_only=name == "purchases",
             collapse=default or word2vec,
             shortest=3 if word2vec else 1,
-            shuffle_orders=default,
+            mix=default,
         )
         self.embedding = Embedding(tables, name, settings, shoppers=not word2vec)
-        width = 16 if default else 50
-        self.similarity = Similarity(tables, self.embedding, width, threads, summed=default)
+        # The paper's recipes have no other source, so they keep more neighbours, and fresher ones.
+        self.similarity = Similarity(
+            tables,
+            self.embedding,
+            width=16 if default else 50,
+            searches=0.03 if default else 0.25,
+            summed=default,
+            threads=threads,
+        )
         self._infers = settings.recipe == "paper-doc2vec" and name == "events"
         if self._infers:
             size = self.embedding["outputs"].shape[1]
@@ -63,8 +70,9 @@ class Space:
 
     def refresh(self, *, extra: int = 0, at_least: int = 1) -> None:
         """Bring what is served up to date; the arguments are those of `Similarity.search`."""
-        trained = self.similarity.follow()
-        self.similarity.search(int(self._tables["size"][0]), extra=extra, at_least=at_least)
+        items = int(self._tables["size"][0])
+        trained = self.similarity.follow(items)
+        self.similarity.search(items, extra=extra, at_least=at_least)
         if self._infers and len(trained):
             self._serve_doc2vec(trained)
 

@@ -1,16 +1,18 @@
 """Item vectors for other tools."""
 
+from collections.abc import Callable
 from typing import TYPE_CHECKING
 
 import numpy as np
 
 from alsobuy.models.model import Model
+from alsobuy.models.popularity import EVENTS
 
 if TYPE_CHECKING:
     from gensim.models import KeyedVectors
 
 
-def keyed_vectors(model: Model, size: int) -> "KeyedVectors":
+def keyed_vectors(model: Model, size: int, key: Callable[[str], str] = str) -> "KeyedVectors":
     """Every item that has a vector."""
     from gensim.models import KeyedVectors
 
@@ -18,5 +20,8 @@ def keyed_vectors(model: Model, size: int) -> "KeyedVectors":
     if model.size:
         vectors = model["events.vectors"][: model.size, :size]
         rows = np.flatnonzero(vectors.any(axis=1))
-        keyed.add_vectors([model.item(row) for row in rows.tolist()], vectors[rows])
+        keyed.add_vectors([key(model.item(row)) for row in rows.tolist()], vectors[rows])
+        # gensim writes vectors by falling count, and warns if there is none.
+        for place, row in enumerate(rows.tolist()):
+            keyed.set_vecattr(place, "count", int(model["traits"][row, EVENTS]))
     return keyed

@@ -13,11 +13,11 @@ from alsobuy.models.tables import NEIGHBOUR, Tables
 from alsobuy.sessions.rows import SEEN_BEFORE, SEEN_IN_SESSION
 
 WORTH = np.array([1, 2, 3, 2], np.float32)  # of a view, a cart, a purchase and a good rating
-HALF_LIVES = np.array([1 / 12, 1, 7, 45])  # days
+HALF_LIVES = np.array([1 / 8, 2, 8, 45])  # days
 HEATS = len(HALF_LIVES)
 STEADY_HEAT = 2  # the one that orders items beyond the trending list
-TRENDING = 128
-_LEADERS = 64  # for each half-life
+TRENDING = 256
+_LEADERS = 256  # for each half-life
 _TRENDING_BLEND = np.array([0.1, 0.3, 0.4, 0.2])
 
 # Columns after the heats. `tallies` has counts, and `traits`, which is served, has their ratios.

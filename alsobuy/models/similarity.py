@@ -5,60 +5,70 @@ import numpy as np
 from alsobuy.compiled import Array, kernel
 from alsobuy.models.embedding import Embedding
 from alsobuy.models.index import EXACT_UP_TO, Index
-from alsobuy.models.lanes import aligned_zeros
 from alsobuy.models.products import add_row, dot
 from alsobuy.models.tables import NEIGHBOUR, Tables
 
 NOTICED = 0.1  # radians that a vector turns before its served copy follows
-SEARCHES = 0.03  # earned by an event
+_MEAN_SAMPLE = 2048
 
 
 class Similarity:
-    """Serves `<name>.vectors` and `<name>.alike`. With `summed`, a vector is input plus output."""
+    """Serves `<name>.vectors`, `<name>.alike`, and `<name>.centre`, the shop's average taste.
+
+    Negative sampling pushes all input vectors one way and all output vectors the other. A batch
+    fit anneals, and a stream cannot, so that common direction would decide the cosines. With
+    `summed`, a served vector is input plus output, which cancels it. Otherwise it is the input
+    less the mean of all inputs. An event earns `searches` neighbour searches.
+    """
 
     def __init__(
-        self, tables: Tables, embedding: Embedding, width: int, threads: int, *, summed: bool
+        self,
+        tables: Tables,
+        embedding: Embedding,
+        *,
+        width: int,
+        searches: float,
+        summed: bool,
+        threads: int,
     ) -> None:
-        self._tables, self._embedding, self._summed = tables, embedding, summed
+        self._tables, self._embedding = tables, embedding
+        self._searches, self._summed = searches, summed
         self._threads, self._index = threads, Index(threads)
-        name = embedding.name
-        tables.add_per_item(
-            f"{name}.vectors", np.float32, embedding["inputs"].shape[1], served=True
-        )
+        name, size = embedding.name, embedding["inputs"].shape[1]
+        tables.add_per_item(f"{name}.vectors", np.float32, size, served=True)
         tables.add_per_item(f"{name}.alike", NEIGHBOUR, width, served=True)
         tables.add_per_item(f"{name}.trained", bool)  # since `follow` last looked
         tables.add_per_item(f"{name}.stale", np.float32)  # radians turned since the last search
+        tables.add(f"{name}.centre", np.zeros((1, size), np.float32), served=True)
         tables.add(f"{name}.earned", np.zeros(2))  # searches owed; rows swept
 
     def note(self, trained: Array, events: int, items: int) -> None:
         """Note rows that were trained. Others go stale too, in turn, as their neighbours move."""
-        earned = self._embedding["earned"]
-        self._embedding["trained"][trained] = True
+        parts, earned = self._embedding, self._embedding["earned"]
         start = int(earned[1])
-        earned += SEARCHES * events
+        earned += self._searches * events
         earned[0] = min(earned[0], items)
-        self._embedding["stale"][np.arange(start, min(int(earned[1]), start + items)) % items] += (
-            NOTICED
-        )
+        swept = np.arange(start, min(int(earned[1]), start + items)) % items
+        parts["trained"][trained] = parts["trained"][swept] = True
+        parts["stale"][swept] += NOTICED
 
-    def follow(self) -> Array:
-        """Bring the served vectors up to date. Returns the rows that were trained."""
+    def follow(self, items: int) -> Array:
+        """Bring the served vectors up to date. Returns the rows that were looked at."""
         parts = self._embedding
         rows = np.flatnonzero(parts["trained"])
         parts["trained"][rows] = False
         rows = rows[parts["taught"][rows] > 0]
-        angles = _follow(
-            parts["inputs"],
-            parts["outputs"],
-            self._summed,
-            rows,
-            parts["vectors"],
-            aligned_zeros((1, parts["inputs"].shape[1])),
-        )
+        if not len(rows):
+            return rows
+        other = parts["outputs"] if self._summed else -self._mean_input(items)
+        angles = _follow(parts["inputs"], other, self._summed, rows, parts["vectors"])
         turned = angles > 0
         parts["stale"][rows] += angles
         self._index.moved(rows[turned], angles[turned])
         self._tables.touch(f"{parts.name}.vectors", rows[turned])
+        noise = parts.sampling().noise
+        parts["centre"][0] = parts["vectors"][noise[:: len(noise) // 512 + 1]].mean(axis=0)
+        self._tables.touch(f"{parts.name}.centre")
         return rows
 
     def search(self, items: int, *, extra: int = 0, at_least: int = 1) -> None:
@@ -69,8 +79,9 @@ class Similarity:
         # On a large catalogue the work stays the same, so there are fewer searches.
         affordable = min(1, 2 * EXACT_UP_TO / max(self._index.cost(items), 1))
         budget = int((parts["earned"][0] + extra) * affordable) + 1
-        rows = np.flatnonzero(parts["stale"])
-        rows = rows[np.argsort(-parts["stale"][rows], kind="stable")[:budget]]
+        rows = np.flatnonzero(parts["stale"] > 0)
+        if len(rows) > budget:
+            rows = np.sort(rows[np.argpartition(-parts["stale"][rows], budget)[:budget]])
         parts["stale"][rows] = parts["earned"][0] = 0
         if len(rows):
             width = parts["alike"].shape[1]
@@ -80,18 +91,24 @@ class Similarity:
     def renumber(self) -> None:
         self._index = Index(self._threads)
 
+    def _mean_input(self, items: int) -> Array:
+        """The mean unit input, as one row. It shrinks with few items, where it means little."""
+        sample = slice(0, items, items // _MEAN_SAMPLE + 1)
+        inputs = self._embedding["inputs"][sample][self._embedding["taught"][sample] > 0]
+        units = inputs / np.linalg.norm(inputs, axis=1, keepdims=True)
+        mean: Array = units.sum(axis=0, keepdims=True) / (len(units) + 20)
+        return mean
+
 
 @kernel
-def _follow(
-    inputs: Array, outputs: Array, summed: bool, rows: Array, served: Array, fresh: Array
-) -> Array:
+def _follow(inputs: Array, other: Array, summed: bool, rows: Array, served: Array) -> Array:
     """Returns the angle by which each served vector turned."""
     angles = np.zeros(len(rows), np.float32)
+    fresh = np.empty((1, inputs.shape[1]), np.float32)
     for n, row in enumerate(rows):
         fresh[:] = 0
-        add_row(fresh, 0, 1.0, inputs, row)
-        if summed:
-            add_row(fresh, 0, 1.0, outputs, row)
+        add_row(fresh, 0, 1.0 if summed else dot(inputs, row, inputs, row) ** -0.5, inputs, row)
+        add_row(fresh, 0, 1.0, other, row if summed else 0)
         scale = 1 / np.sqrt(dot(fresh, 0, fresh, 0))
         angle = np.arccos(min(max(dot(fresh, 0, served, row) * scale, -1), 1))
         if angle > NOTICED:

@@ -21,7 +21,7 @@ BLOCK = 256  # lessons gathered at a time; a group takes them from all over the 
 SHOPPER_SPAN = 4  # tokens in one lesson for a shopper's vector
 
 # A row's learning rate falls as RATE / sqrt(1 + lessons / PATIENCE), and never reaches zero.
-RATE, PATIENCE, LEAST_RATE = 0.025, 100.0, 0.002
+RATE, PATIENCE, LEAST_RATE = 0.03, 100.0, 0.002
 
 _ROW, _FIRST, _END, _SELF = range(4)
 _SIGMOID = (1 / (1 + np.exp(-(np.arange(1024) - 511.5) / 64))).astype(np.float32)

@@ -33,13 +33,16 @@ FOCUS, RECENT, PAST = range(3)
     VISITS,  # earlier sessions that it was in
     VISITS_BACK,  # to the earliest of them, from 1
     HABIT,  # those sessions, the recent ones counting for more
+    WARMTH,  # those sessions, fading with the days
     DAYS_BACK,  # to the latest of them
     TOP_WORTH,  # of its own events
     BARRED,
-) = range(3 * SOURCES, 3 * SOURCES + 13)
+) = range(3 * SOURCES, 3 * SOURCES + 14)
 COLUMNS = 32
 
-OWN, OTHERS = 96, 112  # candidates ranked, from the shopper's own items and from the rest
+# Candidates ranked: of the shopper's own items, and of the rest with and without an open session.
+OWN, OTHERS_IN_SESSION, OTHERS = 96, 112, 176
+_TRENDING_IN_SESSION = 96
 RECENT_ITEMS, PAST_ITEMS = 12, 32  # context items whose neighbours are gathered
 _PROMISE = np.array([1.0, 1.0, 0.5, 1.0, 1.0, 0.03], np.float32)  # by source
 _CLARITY = np.array([1.0, 1.0, 0.5, 4.0, 0.2, 0.01], np.float32)  # as a reason, by source
@@ -56,6 +59,7 @@ class View(NamedTuple):
     covisits: Array
     vectors: Array
     alike: Array
+    centre: Array
     liked_above: Array
     ranker: Array
 
@@ -133,6 +137,7 @@ def gather(view: View, events: Array, now: int, timeout: int) -> Gathered:
             own[VISITS] += 1
             own[VISITS_BACK] = visits
             own[HABIT] += 4 / (3 + visits)
+            own[WARMTH] += 1 / (1 + (days / 45) ** 2)
             weights[PAST, place] += worth / (1 + days / 60) * 4 / (3 + visits)
 
     owned = places[-1]
@@ -149,9 +154,13 @@ def gather(view: View, events: Array, now: int, timeout: int) -> Gathered:
                 near = view.alike[row] if source == ALIKE else view.covisits[row, source]
                 say = _PROMISE[source] * (0.2 if part == PAST and steps else 1.0)
                 _credit(places, rows, evidence, near, share, say, part, source, origin)
-    for entry in view.trending[0]:
+    # With no session to go on, what is popular now matters more, and more of it is looked at.
+    pull = 2 if steps else 10
+    for entry in view.trending[0, : _TRENDING_IN_SESSION if steps else view.trending.size]:
         if entry["strength"]:
-            evidence[_place(places, rows, evidence, entry["row"]), PROMISE] += entry["strength"]
+            evidence[_place(places, rows, evidence, entry["row"]), PROMISE] += (
+                pull * entry["strength"]
+            )
     count = places[-1]
     return Gathered(
         rows[:count], evidence[:count], weights[:, :owned], steps, session_events, visits, idle_days
@@ -198,7 +207,7 @@ def shortlist(gathered: Gathered, barred: Array, allowed: Array, k: int) -> Arra
         if evidence[n, BARRED] or (len(allowed) and not allowed[row]) or holds(barred, row):
             promise[n] = 0
     own = roughly_best(promise[:owned], max(OWN, k))
-    others = roughly_best(promise[owned:], max(OTHERS, k))
+    others = roughly_best(promise[owned:], max(OTHERS_IN_SESSION if gathered.steps else OTHERS, k))
     chosen = np.empty(len(own) + len(others), np.int32)
     for n in range(len(chosen)):
         chosen[n] = own[n] if n < len(own) else others[n - len(own)] + owned

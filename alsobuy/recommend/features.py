@@ -21,7 +21,7 @@ RATES = HEATS + item.HEATS  # repeats, returns, purchases and openings
     AGE,
     IN_SESSION,
     NEARNESS,
-    IS_FOCUS,
+    WARMTH,
     VISITS,
     HABIT,
     FRESHNESS,
@@ -72,11 +72,11 @@ def describe(view: View, gathered: Gathered, chosen: Array) -> Array:
         features[n, AGE] = 2 - _scaled(min(max(days, 0), 30) * 8)
         if evidence[place, seen.IN_SESSION]:
             features[n, IN_SESSION] = _scaled(evidence[place, seen.IN_SESSION]) * 4
-            features[n, NEARNESS] = 2 / np.sqrt(evidence[place, seen.STEPS_BACK])
-            features[n, IS_FOCUS] = evidence[place, seen.STEPS_BACK] == 1
+            features[n, NEARNESS] = 0.5 + 1.5 / evidence[place, seen.STEPS_BACK]
         if evidence[place, seen.VISITS]:
             features[n, VISITS] = _scaled(evidence[place, seen.VISITS]) * 3
             features[n, HABIT] = _scaled(evidence[place, seen.HABIT]) * 4
+            features[n, WARMTH] = _scaled(evidence[place, seen.WARMTH] * 4) * 2
             features[n, FRESHNESS] = 2.5 - _scaled(evidence[place, seen.DAYS_BACK])
             features[n, REGULARITY] = 2 * evidence[place, seen.VISITS] / (gathered.visits + 1)
         features[n, WORTH] = evidence[place, seen.TOP_WORTH] * 0.5
@@ -87,12 +87,13 @@ def describe(view: View, gathered: Gathered, chosen: Array) -> Array:
 
 @kernel
 def _tastes(view: View, gathered: Gathered) -> Array:
-    """A unit vector for each part of the context: the weighted mean of its items' vectors."""
+    """A unit vector for each part of the context: its items' mean, less the shop's."""
     sums = np.zeros((6, view.vectors.shape[1]), np.float32)
     for part in range(3):
         for place, weight in enumerate(gathered.weights[part]):
             if weight:
                 add_row(sums, 3 + part, weight, view.vectors, gathered.rows[place])
+                add_row(sums, 3 + part, -weight, view.centre, 0)
         add_row(sums, part, 1 / np.sqrt(dot(sums, 3 + part, sums, 3 + part) + 1e-9), sums, 3 + part)
     return sums
 

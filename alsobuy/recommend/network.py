@@ -39,6 +39,10 @@ def initial_weights() -> Array:
             linear[column.COSINES + part] = 0.3 * say
         linear[column.HEATS + 1 : column.HEATS + 4] = 0.3
         linear[[column.NEARNESS, column.HABIT]] = 1.0
+        if task == VISIT:
+            linear[column.HEATS + 1 : column.HEATS + 4] = 1.0, 1.3, 0.0
+            linear[column.COSINES + PAST] = 1.5
+            linear[PAST * SOURCES : (PAST + 1) * SOURCES] = 0.2
         if task == TOGETHER:
             linear[covisits.BOUGHT] = 2.0
     return weights

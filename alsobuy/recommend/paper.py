@@ -38,13 +38,13 @@ class PaperRecipe:
             everything = np.arange(model.size)
             return _picks(question, everything, scores, TASTE, np.full(model.size, -1))
 
-        rows = np.unique(rows)
+        mean, rows = vectors[rows].mean(axis=0), np.unique(rows)
         near = model[f"{space}.alike"][rows, : NEIGHBOURS if question.kind == "personal" else None]
         origins = np.broadcast_to(rows[:, None], near.shape)[near["strength"] > 0]
         near = near[near["strength"] > 0]
         closest_first = np.argsort(-near["strength"], kind="stable")
         candidates, first = np.unique(near["row"][closest_first], return_index=True)
-        scores = vectors[candidates] @ vectors[rows].mean(axis=0)
+        scores = vectors[candidates] @ mean
         source = ALIKE if space == "events" else BOUGHT_ALIKE
         return _picks(question, candidates, scores, source, origins[closest_first][first])
 

@@ -38,7 +38,7 @@ def view_of(model: Model) -> View:
     return View(*(model[_TABLES.get(name, name)] for name in View._fields))
 
 
-_TABLES = {"vectors": "events.vectors", "alike": "events.alike"}
+_TABLES = {"vectors": "events.vectors", "alike": "events.alike", "centre": "events.centre"}
 
 
 class DefaultRecipe:

@@ -35,15 +35,22 @@ def sweep(
         if work <= 0:
             break
 
-    forgotten = [key for key, row in rows.items() if row.touched < oldest]
+    # Both tests are needed: an older log replayed after a newer one adds to the age.
+    cutoff = clock.now - settings.shopper_days * DAY
+    forgotten = [
+        key
+        for key, row in rows.items()
+        if row.touched < oldest and not (row.events["ts"][-1:] >= cutoff).any()
+    ]
     excess -= len(forgotten)
     if excess <= 0:
         return forgotten, bucket
+    expired = set(forgotten)
     timeout = int(settings.session_timeout * 1000)
     ranked = sorted(
         (len(split_sessions(row.events, timeout)) > 1, row.touched, key)
         for key, row in rows.items()
-        if row.touched >= oldest
+        if key not in expired
     )
     # Returning shoppers go only when dropping one-visit shoppers has not kept up.
     pressed = excess > settings.max_shoppers // 10

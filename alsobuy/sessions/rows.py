@@ -77,9 +77,7 @@ def split_sessions(events: Array, timeout_ms: int) -> list[Array]:
 
 
 @kernel
-def merge(
-    old: Array, new: Array, new_ends: Array, out: Array, cap: int, timeout: int, age: int
-) -> Array:
+def merge(old: Array, new: Array, new_ends: Array, out: Array, cap: int, timeout: int) -> Array:
     """Insert each shopper's `new` events into their `old` row. Returns where rows end in `out`.
 
     Sets the flags of `new`. An event left without FRESH was a duplicate or below the floor.
@@ -106,7 +104,7 @@ def merge(
             for n in range(end - first):
                 out[write + 1 + n] = out[first + n]
         written = out_headers[write]
-        written["floor"], written["touched"] = floor, age
+        written["floor"] = floor
         written["events"], written["link_slots"] = end - first, slots
         write += 1 + end - first
         for n in range(slots):

@@ -14,7 +14,16 @@ from alsobuy.sessions.clock import Clock
 from alsobuy.sessions.draft import Draft
 from alsobuy.sessions.identity import account_at
 from alsobuy.sessions.journal import Steps, Tally
-from alsobuy.sessions.rows import FRESH, LEARNED, NO_EVENTS, OPENS_STEP, Row, has_links, merge
+from alsobuy.sessions.rows import (
+    FRESH,
+    HEADER,
+    LEARNED,
+    NO_EVENTS,
+    OPENS_STEP,
+    Row,
+    has_links,
+    merge,
+)
 from alsobuy.sessions.samples import sample
 from alsobuy.sessions.store import LEDGER_BUCKET, ShopperStore
 from alsobuy.settings import Settings
@@ -32,6 +41,7 @@ class Change:
 class _Accepted:
     """A step's journal record while it is being put together."""
 
+    clock: Clock
     shoppers: list[str] = field(default_factory=list)
     sizes: list[int] = field(default_factory=list)
     records: Array = field(default_factory=NO_EVENTS.copy)
@@ -62,11 +72,10 @@ class Sessionizer:
         A login or deletion can concern other shoppers: `owns` says which of them are here too.
         `clock` replaces the partition's own, such as `tally.clock.later(...)` when it is idle.
         """
-        records = events.records
-        timed = (records["kind"] < IDENTIFY) & (records["flags"] & LEARNED == 0)
-        clock, _ = (clock or self.tally.clock).after(records["ts"][timed])
-        draft, accepted = Draft(self.store, self._timeout, clock.age), _Accepted()
-        forward = self._apply(events, draft, accepted, clock.age, owns)
+        accepted = _Accepted(clock or self.tally.clock)
+        draft = Draft(self.store, self._timeout, accepted.clock.age)
+        forward = self._apply(events, draft, accepted, owns)
+        clock = accepted.clock
         forgotten, sweep = expiry.sweep(
             self.store,
             self._settings,
@@ -104,12 +113,11 @@ class Sessionizer:
         return Change(steps, draft.changed, forward, self.stored + draft.growth())
 
     def redo(self, steps: Steps) -> Change:
-        """A journal record's change again. Rows that already hold it, or later ones, end the same."""
-        age = steps.tally.clock.age
-        draft = Draft(self.store, self._timeout, age)
+        """A journal record's change again. Rows that hold it already end the same."""
+        draft = Draft(self.store, self._timeout, steps.tally.clock.age)
         for link in steps.links:
             draft.link(*link)
-        self._merge(steps.events(), draft, _Accepted(), age)
+        self._merge(steps.events(), draft, _Accepted(steps.tally.clock), timed=False)
         for deletion in steps.deleted:
             draft.delete(*deletion)
         draft.forget(steps.forgotten)
@@ -140,7 +148,6 @@ class Sessionizer:
         events: Events,
         draft: Draft,
         accepted: _Accepted,
-        age: int,
         owns: Callable[[str], bool],
     ) -> Events:
         """Logins, then ordinary events, then deletions. Returns what is for other partitions."""
@@ -164,7 +171,7 @@ class Sessionizer:
             moved = sent_here()
             link(moved)
             ordinary = Events.joined([_ordinary(moved), ordinary])
-        self._merge(ordinary, draft, accepted, age)
+        self._merge(ordinary, draft, accepted)
         while deletions := _of_kind(events, DELETE):
             for shopper, _, cutoff in deletions:
                 draft.delete(shopper, cutoff)
@@ -172,7 +179,7 @@ class Sessionizer:
             events = sent_here()
         return Events.joined(foreign)
 
-    def _merge(self, events: Events, draft: Draft, accepted: _Accepted, age: int) -> None:
+    def _merge(self, events: Events, draft: Draft, accepted: _Accepted, timed: bool = True) -> None:
         if not events:
             return
         numbers: dict[str, int] = {}
@@ -184,9 +191,14 @@ class Sessionizer:
         old = np.frombuffer(b"".join(draft.rows(shoppers)), EVENT)
         out = np.empty(len(old) + len(new), EVENT)
         new_ends = np.bincount(owners).cumsum()
-        ends = merge(old, new, new_ends, out, self._settings.history_events, self._timeout, age)
+        ends = merge(old, new, new_ends, out, self._settings.history_events, self._timeout)
 
         fresh = new["flags"] & FRESH != 0
+        if timed:
+            # Only what is new moves the clock, or a log replayed twice would age the shop.
+            arrivals = np.sort(order[new["flags"] & (FRESH | LEARNED) == FRESH])
+            accepted.clock, _ = accepted.clock.after(events.records["ts"][arrivals])
+        out.view(HEADER)["touched"][np.append(0, ends[:-1])] = accepted.clock.age
         sizes = np.bincount(owners[order[fresh]], minlength=len(shoppers)).tolist()
         packed = out[: ends[-1]].view(np.uint8).tobytes()
         spans = compress(pairwise([0, *(ends * EVENT.itemsize).tolist()]), sizes)

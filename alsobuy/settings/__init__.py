@@ -6,7 +6,7 @@ import tomllib
 from collections.abc import Mapping
 from dataclasses import Field, dataclass, field, fields, replace
 from pathlib import Path
-from typing import Any, Self, get_origin
+from typing import Any, Literal, Self, get_args, get_origin
 
 import msgspec
 
@@ -108,5 +108,7 @@ def _checked(values: Mapping[str, Any], place: str) -> dict[str, Any]:
         try:
             checked[name] = msgspec.convert(listed, DECLARED[name].type, strict=False)
         except msgspec.ValidationError as error:
-            raise SettingsError(f"setting {name}{place}: {error}") from None
+            kind = DECLARED[name].type
+            choices = f"; use one of {get_args(kind)}" if get_origin(kind) is Literal else ""
+            raise SettingsError(f"setting {name}{place}: {error}{choices}") from None
     return checked

@@ -31,7 +31,7 @@ class ModelSettings:
     session_timeout: Seconds = setting(
         7200.0, "Seconds without an event after which a session is over.", shapes=True
     )
-    size: Annotated[int, Meta(ge=2, le=1024)] = setting(64, "Dimensions of a vector.", shapes=True)
+    size: Annotated[int, Meta(ge=2, le=1024)] = setting(32, "Dimensions of a vector.", shapes=True)
     window: Annotated[int, Meta(ge=1, le=50)] = setting(
         8, "Items on each side that count as an item's context.", shapes=True
     )

@@ -7,10 +7,11 @@ from typing import TYPE_CHECKING
 
 import msgspec
 import numpy as np
-from tqdm import tqdm
 
 from alsobuy.events.batch import Events
 from alsobuy.events.log import Log
+from alsobuy.progress import progress_bar
+from alsobuy.stream.embedded.rejects import Rejects
 
 if TYPE_CHECKING:
     from alsobuy.stream.embedded.shop import Shop
@@ -32,11 +33,7 @@ class Replayed(msgspec.Struct, frozen=True):
 def replay(shop: "Shop", log: Log, *, progress: bool) -> Replayed:
     before = shop.sessions.tally
     keep_rejected(shop.state.path, log)
-    # On a terminal the bar moves often. In a log file, a line every ten seconds is plenty.
-    with tqdm(
-        total=len(log), unit=" events", unit_scale=True, delay=1, disable=not progress
-    ) as bar:
-        bar.mininterval = 0.2 if progress and bar.fp.isatty() else 10
+    with progress_bar(len(log), shown=progress) as bar:
         for events in slices(log.batches(SLICE), before.events):
             shop.ingest(events)
             bar.update(len(events))
@@ -66,7 +63,6 @@ def slices(batches: Iterable[Events], learned: int) -> Iterator[Events]:
 
 def keep_rejected(state: Path, log: Log) -> None:
     if log.rejected_count:
-        path = state / "rejected.jsonl"
-        with path.open("ab") as file:
-            file.writelines(msgspec.json.encode(entry) + b"\n" for entry in log.rejected)
-        logger.warning("%d rows could not be read: %s says why", log.rejected_count, path)
+        rejects = Rejects(state)
+        rejects.append(log.rejected)
+        logger.warning("%d rows could not be read: %s says why", log.rejected_count, rejects.path)
