@@ -13,7 +13,7 @@ from pathlib import Path
 from typing import Any
 
 import msgspec
-from kafka import KafkaProducer
+from kafka import KafkaConsumer, KafkaProducer, TopicPartition
 
 from alsobuy.events.decoder import Decoder
 from alsobuy.sessions.sessionizer import Sessionizer
@@ -185,6 +185,9 @@ def run_faults(
             print(f"{n + 1}/{len(faults)} {fault}", file=sys.stderr, flush=True)
             storm.strike(fault, events[n * count // len(faults) : (n + 1) * count // len(faults)])
         found, status = storm.settle(count)
+        with closing(KafkaConsumer(bootstrap_servers=broker.address)) as consumer:
+            places = [TopicPartition(app.names.journal, n) for n in range(len(status.partitions))]
+            trimmed = all(consumer.beginning_offsets(places).values())
     return {
         "faults": dict(Counter(faults)),
         "sent": count,
@@ -193,5 +196,6 @@ def run_faults(
         "repeats": sum(partition.repeats for partition in status.partitions),
         "same_histories": found == undisturbed(events, folder / "replay", app.settings),
         "same_counts": app.counts(store) == Counter(event["item"] for event in events),
+        "journal_was_trimmed": trimmed,
         "lost_races": sum(each.log.count("journal first") for each in app.processes),
     }

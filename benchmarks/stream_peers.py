@@ -13,8 +13,6 @@ import time
 from pathlib import Path
 from typing import Any
 
-import uvloop
-
 from alsobuy.settings import Settings
 
 
@@ -113,4 +111,4 @@ async def main(name: str, folder: str, events: str) -> None:
 
 
 if __name__ == "__main__":
-    uvloop.run(main(*sys.argv[1:]))
+    asyncio.run(main(*sys.argv[1:]))

@@ -24,9 +24,8 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace, settings: Settings) -> None:
-    from tqdm import tqdm
-
     from alsobuy.events.log import read_log
+    from alsobuy.progress import progress_bar
     from alsobuy.stream.kafka.clients import quieten_clients
     from alsobuy.stream.kafka.sending import send
 
@@ -39,8 +38,9 @@ def run(args: argparse.Namespace, settings: Settings) -> None:
         _send_demo(settings, args.rate or _DEMO_RATE)
         return
     with read_log(args.logs, settings) as source:
-        messages = tqdm(source.messages(), total=len(source), unit=" events", disable=None)
-        sent = send(messages, settings, args.rate)
+        bar = progress_bar(len(source))
+        bar.iterable = source.messages()
+        sent = send(bar, settings, args.rate)
         for rejected in islice(source.rejected, 5):
             log.warning("%s: %s", rejected.place, rejected.reason)
         print(f"sent {sent:,} events to {settings.events_topic[0]}", end="")

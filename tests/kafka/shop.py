@@ -10,6 +10,8 @@ import urllib.request
 
 from kafka import KafkaAdminClient
 
+from benchmarks import stream_rig
+
 QUICK = {"member_timeout": 4, "update_interval": 0.5, "threads": 1, "size": 16, "epochs": 2}
 START = 1_700_000_000_000
 
@@ -21,7 +23,7 @@ def command(app, *words, **changes):
         env=os.environ | app.environment(**changes),
         capture_output=True,
         text=True,
-        timeout=300,
+        timeout=stream_rig.PATIENCE,
     )
 
 

@@ -12,6 +12,7 @@ from botocore.exceptions import BotoCoreError, ClientError
 
 from alsobuy.models.versions import Versions
 from alsobuy.stream.kafka.mirror import Mirror, StoreError
+from alsobuy.stream.kafka.model_store import shared_versions
 from benchmarks.stream_faults import HURRIED
 from benchmarks.stream_rig import App, clicks
 from scripts.kafka_broker import free_port
@@ -80,13 +81,12 @@ def test_roles_on_separate_disks_share_a_bucket_and_a_standby_takes_over(broker,
         versions = Versions(tmp_path / "copy" / "models")
         assert len(list(versions.folder.glob("*.base"))) <= 2
 
-        older = versions.names()[0]
-        versions.pin(older)
-        copy.push_pin()
+        older, sound = versions.names()[0], versions.names()[-1]
+        with shared_versions(store) as shared:
+            shared.pin(older)
         app.until(lambda: ask(f"{url}/v1/trending")["model"] == older, "the pinned model")
-        versions.pin(None)
-        copy.push_pin()
-        sound = versions.names()[-1]
+        with shared_versions(store) as shared:
+            shared.pin(None)
         app.until(lambda: ask(f"{url}/v1/trending")["model"] == sound, "the newest model")
 
         broken = str(int(sound) + 1)

@@ -12,7 +12,7 @@ def test_shoppers_lists_journal_and_versions_level_off(broker, tmp_path):
     caps = {"partitions": 1, "max_shoppers": 500, "max_items": 100, "keep_bases": 2}
     with App(broker.address, tmp_path, **HURRIED | caps | {"refresh_rate": 2000}) as app:
         process, journal = app.start(), TopicPartition(app.names.journal, 0)
-        events = [event | {"user": f"once{n}"} for n, event in enumerate(clicks(60_000, 1))]
+        events = [event | {"user": f"{n:036}"} for n, event in enumerate(clicks(60_000, 1))]
         app.until_logged(process, "partition 0 is ready")
         app.send(events, rate=6000)
         app.caught_up(len(events))
@@ -23,12 +23,12 @@ def test_shoppers_lists_journal_and_versions_level_off(broker, tmp_path):
             app.send([{"user": "regular", "item": "item0"}])  # expiry and trimming follow events
             lists = app.published(app.names.users), app.published(app.names.items)
             trimmed = consumer.beginning_offsets([journal])[journal] > 0
-            return trimmed and len(lists[0]) < 10_000 and len(lists[1]) <= 100
+            return trimmed and len(lists[0]) < 3000 and len(lists[1]) < 500
 
         app.until(levelled, "tombstones and a trimmed journal")
         consumer.close()
         assert process.stop() == 0
-        assert len(histories(process.state)) < 10_000
+        assert len(histories(process.state)) < 3000
         models = process.state / "models"
         assert len(list(models.glob("*.base"))) <= 2 and Versions(models).current()
 

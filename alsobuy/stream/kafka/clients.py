@@ -1,6 +1,7 @@
 """What every Kafka client here shares: the way to connect, and what a failure means."""
 
 import logging
+import re
 import ssl
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -13,6 +14,7 @@ from alsobuy.errors import AlsobuyError, SettingsError
 from alsobuy.settings import Settings
 
 KAFKA_ERRORS = (aiokafka.errors.KafkaError, kafka.errors.KafkaError)
+_REFUSAL = re.compile(r"(Authentication failed|UnsupportedSaslMechanism|\[SSL: \w*CERTIFICATE).*")
 RECORD_BYTES = 900_000  # under a broker's default limit of 1 MiB for a batch
 
 
@@ -96,9 +98,38 @@ def explained(settings: Settings) -> Iterator[None]:
         raise BrokerError(f"Kafka at {settings.broker} refused: {error}") from error
 
 
+class _Refusals(logging.Handler):
+    found = ""
+
+    def emit(self, record: logging.LogRecord) -> None:
+        if match := _REFUSAL.search(record.getMessage()):
+            self.found = match[0]
+
+
+@contextmanager
+def connecting(settings: Settings) -> Iterator[None]:
+    """kafka-python raises a time-out for a refused login or certificate, and logs the cause."""
+    logger, refusals = logging.getLogger("kafka.net"), _Refusals()
+    logger.addHandler(refusals)
+    try:
+        with explained(settings):
+            yield
+    except UnreachableError as error:
+        if refusals.found:
+            raise BrokerError(
+                f"cannot connect to Kafka at {settings.broker}: {refusals.found}"
+            ) from error
+        raise
+    finally:
+        logger.removeHandler(refusals)
+
+
 def quieten_clients() -> None:
     """The libraries log every retry, many times a second. Their errors are reported once, here."""
     for name in ("aiokafka", "kafka"):
         logging.getLogger(name).setLevel(logging.CRITICAL)
     for name in ("faust", "mode", f"{__package__}.transport"):
         logging.getLogger(name).setLevel(logging.ERROR)
+    network = logging.getLogger("kafka.net")  # for `connecting` alone to read
+    network.setLevel(logging.ERROR)
+    network.handlers, network.propagate = [logging.NullHandler()], False

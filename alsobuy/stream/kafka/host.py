@@ -16,8 +16,6 @@ from functools import partial
 from pathlib import Path
 from typing import Protocol
 
-import uvloop
-
 from alsobuy.errors import StateError
 from alsobuy.sessions.journal import Tally
 from alsobuy.sessions.sessionizer import Sessionizer
@@ -66,7 +64,8 @@ def run(path: Path, settings: Settings, api: Api | None) -> None:
     start_time(settings)
     quieten_clients()
     with explained(settings):
-        uvloop.run(together(_run(path, settings, api), _until_stopped()))
+        # Not uvloop, which takes 30 s to close a TLS connection that has a fetch in flight.
+        asyncio.run(together(_run(path, settings, api), _until_stopped()))
     log.info("stopped")
 
 

@@ -3,11 +3,14 @@
 import asyncio
 import logging
 import shutil
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
 from alsobuy.models.files import replacing
+from alsobuy.models.versions import Versions
 from alsobuy.stream.kafka.mirror import Mirror, StoreError, is_bucket
 
 log = logging.getLogger(__name__)
@@ -68,6 +71,20 @@ class ModelStore:
         if not self.location or is_bucket(self.location):
             return own
         return Path(self.location).expanduser() / own.name
+
+
+@contextmanager
+def shared_versions(location: str) -> Iterator[Versions]:
+    """A model store's versions, to list or pin. A bucket's are copied here for the purpose."""
+    with TemporaryDirectory(prefix="alsobuy-") as scratch:
+        store = ModelStore(location, Path(scratch, "trainer"), Path(scratch, "models"))
+        versions, mirror = Versions(store.models), store.mirror()
+        if mirror:
+            mirror.pull()
+        pinned = versions.pinned()
+        yield versions
+        if mirror and versions.pinned() != pinned:
+            mirror.push_pin()
 
 
 async def patiently(use_bucket: Callable[[], None]) -> None:

@@ -16,7 +16,7 @@ from kafka.errors import (
 from alsobuy.errors import SettingsError
 from alsobuy.sessions.clock import DAY, HOUR
 from alsobuy.settings import Settings
-from alsobuy.stream.kafka.clients import BrokerError, client_options, explained
+from alsobuy.stream.kafka.clients import BrokerError, client_options, connecting, explained
 
 DEFAULT_PARTITIONS, MOST_REPLICAS = 4, 3
 
@@ -75,7 +75,7 @@ class Admin:
 
     def __init__(self, settings: Settings) -> None:
         self._settings, self.names = settings, Names(settings)
-        with explained(settings):
+        with connecting(settings):
             self._client = KafkaAdminClient(**client_options(settings), bootstrap_timeout_ms=5000)
 
     def __enter__(self) -> Self:

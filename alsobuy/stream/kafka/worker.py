@@ -10,14 +10,16 @@ from pathlib import Path
 from typing import Any, NoReturn
 
 from alsobuy.events.batch import Events
+from alsobuy.sessions.clock import DAY
 from alsobuy.sessions.rows import history
-from alsobuy.stream.kafka.connection import Connection
+from alsobuy.sessions.store import ShopperStore
+from alsobuy.stream.kafka.connection import Connection, now_ms
 from alsobuy.stream.kafka.control import Founding
 from alsobuy.stream.kafka.item_lists import ItemLists
 from alsobuy.stream.kafka.lists import Lists
 from alsobuy.stream.kafka.shard import Shard
 from alsobuy.stream.kafka.shopper_lists import ShopperLists
-from alsobuy.stream.kafka.tasks import together
+from alsobuy.stream.kafka.tasks import finishing, together
 from alsobuy.stream.kafka.transport import Slice
 
 log = logging.getLogger(__name__)
@@ -111,7 +113,7 @@ class Worker:
             await shard.recover()
             shoppers, seconds = shard.sessionizer.stored, time.monotonic() - began
             log.info("partition %d is ready: %d shoppers, %.1f s", number, shoppers, seconds)
-            jobs = [self._tick(shard)]
+            jobs = [self._tick(shard), _purge_daily(shard.store)]
             if self.lists:
                 jobs.append(self._publish(shard, self.lists))
             if self.lists and number == 0:
@@ -151,3 +153,12 @@ class Worker:
         except Exception as error:
             if not self._failure.done():
                 self._failure.set_exception(error)
+
+
+async def _purge_daily(store: ShopperStore) -> None:
+    """A deleted row's bytes stay in RocksDB's files until they are rewritten."""
+    while True:
+        await asyncio.sleep(5)
+        if now_ms() - int(store.meta("purged") or 0) > DAY and store.has_deletions():
+            await finishing(store.purge)
+            store.write({}, {"purged": b"%d" % now_ms()})
