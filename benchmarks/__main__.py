@@ -7,7 +7,7 @@ import argparse
 import importlib
 import json
 
-NAMES = ("train", "replay", "recommend", "read", "stream", "http", "ratings")
+NAMES = ("train", "index", "replay", "recommend", "read", "stream", "http", "ratings", "generate")
 
 
 def main() -> None:

@@ -2,20 +2,18 @@
 
 import argparse
 import sys
-from collections.abc import Iterator
 from pathlib import Path
-from typing import TypeVar
 
 import msgspec
 
 from alsobuy.cli.flags import add_state
+from alsobuy.cli.requests import read_requests
 from alsobuy.errors import InputError
 from alsobuy.settings import Settings
 from alsobuy.settings.ratings import RATING_RECIPES, RatingSettings
 from alsobuy.settings.reading import ReadingSettings
 
 GROUPS = (ReadingSettings, RatingSettings)
-Decoded = TypeVar("Decoded")
 
 
 class Pair(msgspec.Struct, gc=False):
@@ -46,13 +44,16 @@ def run(args: argparse.Namespace, settings: Settings) -> None:
 
 
 def _fit(args: argparse.Namespace, settings: Settings) -> None:
+    from alsobuy.events.log import read_log
+    from alsobuy.stream.embedded.replay import fit_ratings
     from alsobuy.stream.embedded.shop import Shop
 
     if not args.files or (args.requests, args.user, args.item) != (None, None, None):
         raise InputError("fit takes files of ratings, and none of --requests, --user and --item")
     recipe = args.recipe or "default"
-    with Shop(args.state, settings) as shop:
-        read = shop.fit_ratings(args.files, recipe)
+    # The files are read first, so that one that cannot be read leaves no state behind.
+    with read_log(args.files, settings) as log, Shop(args.state, settings) as shop:
+        read = fit_ratings(shop, log, recipe)
     print(msgspec.json.encode({"ratings": read, "recipe": recipe}).decode())
 
 
@@ -71,15 +72,3 @@ def _predict(args: argparse.Namespace, settings: Settings) -> None:
     with Shop(args.state, settings, read_only=True) as shop:
         predictions = shop.predict_ratings(users, items)
     sys.stdout.buffer.write(msgspec.json.Encoder().encode_lines(predictions))
-
-
-def read_requests(name: str, kind: type[Decoded]) -> Iterator[Decoded]:
-    decoder = msgspec.json.Decoder(kind)
-    source = sys.stdin.fileno() if name == "-" else name
-    with open(source, encoding="utf-8-sig", errors="surrogateescape") as lines:  # noqa: PTH123
-        for number, line in enumerate(lines, 1):
-            try:
-                if line.strip():
-                    yield decoder.decode(line)
-            except (msgspec.DecodeError, UnicodeError, RecursionError) as error:
-                raise InputError(f"{name}, line {number}: {error}") from None

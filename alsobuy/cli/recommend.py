@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 import msgspec
 
 from alsobuy.cli.flags import add_state
-from alsobuy.cli.ratings import read_requests
+from alsobuy.cli.requests import read_requests
 from alsobuy.errors import InputError
 from alsobuy.settings import Settings
 

@@ -24,6 +24,8 @@ TRACE = np.dtype(
         ("kind", "u1"),
         ("opens_step", "?"),
         ("opens_session", "?"),
+        ("spare", "u1"),  # named, since NumPy leaves padding unset and checkpoints would differ
+        ("spare_word", "<u4"),
     ],
     align=True,
 )

@@ -15,7 +15,7 @@ def dot(left: Array, a: int, right: Array, b: int) -> np.float32:
 
 
 @inlined
-def add_row(target: Array, a: int, weight: float, source: Array, b: int) -> None:
+def add_row(target: Array, a: int, weight: float | np.float32, source: Array, b: int) -> None:
     """target[a] += weight * source[b]."""
     for at in range(0, target.shape[1], WIDTH):
         store(target, a, at, fma(spread(weight), load(source, b, at), load(target, a, at)))

@@ -27,7 +27,7 @@ def best(scores: Array, k: int, above: float) -> Array:
 
 
 @inlined
-def rough_log2(x: float) -> np.float32:
+def rough_log2(x: float | np.float32) -> np.float32:
     """Exact at powers of two and linear between them, for x > 0."""
     return np.float32(np.float32(x).view(np.int32) - (127 << 23)) * np.float32(2.0**-23)
 
@@ -41,7 +41,7 @@ def roughly_best(scores: Array, k: int) -> Array:
     grades = np.empty(len(scores), np.int16)
     counts = np.zeros(258, np.int32)
     for n, score in enumerate(scores):
-        grades[n] = min(max((rough_log2(score) + 24) * 8, 1), 256) if score > 0 else 0
+        grades[n] = min(max(int((rough_log2(score) + 24) * 8), 1), 256) if score > 0 else 0
         counts[grades[n]] += 1
     cut, room = 257, k
     while cut > 1 and counts[cut] <= room:
@@ -51,7 +51,7 @@ def roughly_best(scores: Array, k: int) -> Array:
     count = 0
     for n, grade in enumerate(grades):
         tied = grade == cut and room > 0
-        room -= tied
+        room -= int(tied)
         chosen[count] = n
-        count += (grade > cut) | tied
+        count += int((grade > cut) | tied)
     return chosen[:count]

@@ -9,6 +9,7 @@ from alsobuy.models.products import add_row, dot
 from alsobuy.models.tables import NEIGHBOUR, Tables
 
 NOTICED = 0.1  # radians that a vector turns before its served copy follows
+_TOLD = 8  # nearest neighbours whose own lists are checked after a search
 _MEAN_SAMPLE = 2048
 
 
@@ -82,11 +83,14 @@ class Similarity:
         rows = np.flatnonzero(parts["stale"] > 0)
         if len(rows) > budget:
             rows = np.sort(rows[np.argpartition(-parts["stale"][rows], budget)[:budget]])
-        parts["stale"][rows] = parts["earned"][0] = 0
-        if len(rows):
-            width = parts["alike"].shape[1]
-            parts["alike"][rows] = self._index.search(parts["vectors"][:items], rows, width)
-            self._tables.touch(f"{parts.name}.alike", rows)
+        parts["earned"][0] = 0
+        if not len(rows):
+            return
+        alike = parts["alike"]
+        alike[rows] = self._index.search(parts["vectors"][:items], rows, alike.shape[1])
+        self._tables.touch(f"{parts.name}.alike", rows)
+        _notice_absences(alike, rows, parts["stale"])
+        parts["stale"][rows] = 0
 
     def renumber(self) -> None:
         self._index = Index(self._threads)
@@ -98,6 +102,18 @@ class Similarity:
         units = inputs / np.linalg.norm(inputs, axis=1, keepdims=True)
         mean: Array = units.sum(axis=0, keepdims=True) / (len(units) + 20)
         return mean
+
+
+@kernel
+def _notice_absences(alike: Array, rows: Array, stale: Array) -> None:
+    """An item that is new or has moved may now belong in its nearest neighbours' lists."""
+    for row in rows:
+        for near in alike[row, :_TOLD]:
+            theirs = alike[near["row"]]
+            absent = near["strength"] > theirs[-1]["strength"]
+            for entry in theirs:
+                absent &= entry["row"] != row or not entry["strength"]
+            stale[near["row"]] += NOTICED * absent
 
 
 @kernel

@@ -16,7 +16,7 @@ from alsobuy.models.lanes import WIDTH, fma, load, prefetch, spread, store
 from alsobuy.models.products import add_mixes, dot, dots
 
 GROUP = 16  # lessons that share negatives
-LONGEST_STEP = 0.5  # of one row away from its negatives; near 1, training diverges
+LONGEST_STEP = 0.5  # rate times summed error, for one row at once; near 1, training diverges
 BLOCK = 256  # lessons gathered at a time; a group takes them from all over the block
 SHOPPER_SPAN = 4  # tokens in one lesson for a shopper's vector
 
@@ -148,11 +148,14 @@ def _teach(
             rate = _rate(taught[row])
             rows[i], rates[i], pairs[i] = row, rate, end - first - (own >= 0)
             taught[row] += 1
+            summed = np.float32(0)
             for at in range(first, end):
                 if at == own:
                     errors[at - first] = 0
                 else:
                     errors[at - first] = 1 - sigmoid(dot(inputs, row, outputs, tokens[at]))
+                summed += errors[at - first]
+            scale = np.float32(min(1, LONGEST_STEP / RATE / (summed + 1e-9)))
             upcoming = lessons[min(n + 1, len(lessons) - 1)]
             for column in range(0, inputs.shape[1], WIDTH):
                 prefetch(inputs, upcoming[_ROW], column)
@@ -162,7 +165,10 @@ def _teach(
                 before = after = load(inputs, row, column)
                 for at in range(first, end):
                     if at != own:
-                        error, target = errors[at - first], load(outputs, tokens[at], column)
+                        error, target = (
+                            errors[at - first] * scale,
+                            load(outputs, tokens[at], column),
+                        )
                         after = fma(spread(error * rate), target, after)
                         moved = fma(spread(error * token_rates[at]), before, target)
                         store(outputs, tokens[at], column, moved)
@@ -173,19 +179,21 @@ def _teach(
         for i in range(GROUP):
             for k in range(drawn):
                 scores[i, k] = pushes[k, i] = sigmoid(scores[i, k]) * pairs[i] * share
-        _scale_steps(pushes, rates)
-        _scale_steps(scores, negative_rates)
+        _scale_steps(pushes, rows, rates)
+        _scale_steps(scores, negatives, negative_rates)
         add_mixes(inputs, rows, pushes, outputs, negatives)
         add_mixes(outputs, negatives, scores, scored, places)
 
 
 @inlined
-def _scale_steps(errors: Array, rates: Array) -> None:
+def _scale_steps(errors: Array, rows: Array, rates: Array) -> None:
     """Turn column i of `errors` into row i's step. Many errors land at once, so it is bounded."""
     for i in range(errors.shape[1]):
-        summed = np.float32(1e-9)
+        summed, copies = np.float32(1e-9), np.int32(rates[i] == 0)
+        for j in range(len(rows)):
+            copies += np.int32((rows[j] == rows[i]) & (rates[j] > 0))
         for j in range(errors.shape[0]):
             summed += errors[j, i]
-        rate = -min(rates[i], np.float32(LONGEST_STEP) / summed)
+        rate = -min(rates[i], np.float32(LONGEST_STEP) / (summed * np.float32(copies)))
         for j in range(errors.shape[0]):
             errors[j, i] *= rate

@@ -5,6 +5,7 @@ is written last, so a reader sees all of it or none. `pinned` names a version to
 """
 
 import logging
+import os
 import time
 from pathlib import Path
 
@@ -41,7 +42,9 @@ class Versions:
 
     def names(self) -> list[str]:
         """Oldest first."""
-        return sorted(path.stem for path in self.folder.glob("[0-9]*.json"))
+        # A server calls this between requests, and `glob` takes ten times as long.
+        files = os.listdir(self.folder) if self.folder.is_dir() else []  # noqa: PTH208
+        return sorted(name[:-5] for name in files if name[-5:] == ".json" and name[:-5].isdecimal())
 
     def pinned(self) -> str | None:
         try:

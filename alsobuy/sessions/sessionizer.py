@@ -117,7 +117,9 @@ class Sessionizer:
         draft = Draft(self.store, self._timeout, steps.tally.clock.age)
         for link in steps.links:
             draft.link(*link)
-        self._merge(steps.events(), draft, _Accepted(steps.tally.clock), timed=False)
+        self._merge(
+            draft.without_claimed(steps.events()), draft, _Accepted(steps.tally.clock), timed=False
+        )
         for deletion in steps.deleted:
             draft.delete(*deletion)
         draft.forget(steps.forgotten)

@@ -47,9 +47,11 @@ class Learner:
 
     def entry(self, steps: Steps) -> dict[str, bytes]:
         """The journal record to commit with the steps' rows, before `learn`."""
-        return {_name(self._next): steps.encode()}
+        return {_name(self._next): steps.encode()} if _teaches(steps) else {}
 
     def learn(self, steps: Steps) -> None:
+        if not _teaches(steps):
+            return
         events = len(steps.records)
         self.submit(partial(self.trainer.learn, steps), events)
         self._next += 1
@@ -105,6 +107,10 @@ class Learner:
         self._store.drop_metas(_JOURNAL, _name(position))
         if purge:
             self._store.purge()
+
+
+def _teaches(steps: Steps) -> bool:
+    return bool(steps.packed or steps.deleted)
 
 
 def _name(position: int) -> str:

@@ -2,16 +2,17 @@
 
 import logging
 from collections.abc import Iterable, Iterator
-from pathlib import Path
+from functools import partial
 from typing import TYPE_CHECKING
 
 import msgspec
 import numpy as np
 
-from alsobuy.events.batch import Events
+from alsobuy.errors import InputError
+from alsobuy.events.batch import Events, keys_of
 from alsobuy.events.log import Log
 from alsobuy.progress import progress_bar
-from alsobuy.stream.embedded.rejects import Rejects
+from alsobuy.stream.erasure import deleted
 
 if TYPE_CHECKING:
     from alsobuy.stream.embedded.shop import Shop
@@ -32,7 +33,7 @@ class Replayed(msgspec.Struct, frozen=True):
 
 def replay(shop: "Shop", log: Log, *, progress: bool) -> Replayed:
     before = shop.sessions.tally
-    keep_rejected(shop.state.path, log)
+    _keep_rejected(shop, log)
     with progress_bar(len(log), shown=progress) as bar:
         for events in slices(log.batches(SLICE), before.events):
             shop.ingest(events)
@@ -61,8 +62,22 @@ def slices(batches: Iterable[Events], learned: int) -> Iterator[Events]:
             learned, start = learned + end - start, end
 
 
-def keep_rejected(state: Path, log: Log) -> None:
+def fit_ratings(shop: "Shop", log: Log, recipe: str) -> int:
+    """Returns the number of ratings taken from the log."""
+    _keep_rejected(shop, log)
+    shoppers, items, ratings = log.ratings()
+    kept = ~deleted(shop.sessions.store, shoppers)
+    if not kept.any():
+        raise InputError("there are no ratings to fit. Each needs a user, item and rating")
+    columns = keys_of(shoppers)[kept], keys_of(items)[kept], ratings[kept]
+    shop.learner.submit(partial(shop.learner.trainer.ratings.fit, *columns, recipe))
+    shop.learner.checkpoint()
+    shop.update()
+    return int(kept.sum())
+
+
+def _keep_rejected(shop: "Shop", log: Log) -> None:
     if log.rejected_count:
-        rejects = Rejects(state)
-        rejects.append(log.rejected)
-        logger.warning("%d rows could not be read: %s says why", log.rejected_count, rejects.path)
+        shop.rejects.append(log.rejected)
+        path = shop.rejects.path
+        logger.warning("%d rows could not be read: %s says why", log.rejected_count, path)

@@ -5,8 +5,7 @@ import os
 import time
 from collections.abc import Iterable, Mapping, Sequence
 from contextlib import ExitStack
-from functools import cached_property, partial
-from itertools import compress
+from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
 
@@ -14,7 +13,7 @@ import msgspec
 
 from alsobuy.compiled import Array
 from alsobuy.errors import InputError, StateError
-from alsobuy.events.batch import Events, keys_of
+from alsobuy.events.batch import Events
 from alsobuy.events.catalog import Product, decode_product, read_catalog
 from alsobuy.events.decoder import Decoder
 from alsobuy.models.export import keyed_vectors
@@ -31,7 +30,7 @@ from alsobuy.sessions.store import ShopperStore
 from alsobuy.settings import Settings
 from alsobuy.stream.embedded.products import store_products, stored_products
 from alsobuy.stream.embedded.rejects import Rejects
-from alsobuy.stream.erasure import deleted, erasure_of, predict_undeleted
+from alsobuy.stream.erasure import erasure_of, predict_undeleted
 from alsobuy.stream.profile import Profile, profile_of, shopper_key
 from alsobuy.stream.state import StateFolder
 
@@ -192,21 +191,10 @@ class Shop:
     def fit_ratings(self, logs: PathLike | Sequence[PathLike], recipe: str = "default") -> int:
         """Fit the rating model on these files and the ratings it holds. Returns the number read."""
         from alsobuy.events.log import read_log
-        from alsobuy.stream.embedded.replay import keep_rejected
+        from alsobuy.stream.embedded.replay import fit_ratings
 
         with read_log(_paths(logs), self.settings) as events:
-            shoppers, items, ratings = events.ratings()
-            keep_rejected(self.state.path, events)
-        kept = ~deleted(self.sessions.store, shoppers)
-        shoppers, items = list(compress(shoppers, kept)), list(compress(items, kept))
-        ratings = ratings[kept]
-        if not shoppers:
-            raise InputError("there are no ratings to fit. Each needs a user, item and rating")
-        fit = self.learner.trainer.ratings.fit
-        self.learner.submit(partial(fit, keys_of(shoppers), keys_of(items), ratings, recipe))
-        self.learner.checkpoint()
-        self.update()
-        return len(ratings)
+            return fit_ratings(self, events, recipe)
 
     def predict_ratings(self, users: Sequence[str], items: Sequence[str]) -> list[Prediction]:
         return predict_undeleted(self.versions, self.sessions.store, users, items)
