@@ -1,9 +1,18 @@
+import asyncio
+import random
+import threading
+import time
 from collections import Counter
+from contextlib import closing
+
+from kafka import KafkaAdminClient
 
 from alsobuy import Shop
 from alsobuy.events.catalog import Product
+from alsobuy.stream.kafka.sending import send
+from alsobuy.stream.kafka.snapshot import take_snapshot
 from benchmarks.stream_faults import traffic, undisturbed
-from benchmarks.stream_rig import histories
+from benchmarks.stream_rig import App, histories, message
 from tests.kafka.shop import command, create_topic, items_of, write_log
 
 
@@ -60,3 +69,38 @@ def test_a_changed_shape_is_refused_by_name_and_rebuilt_beside_the_old_app(app):
     wanted = app.published(app.names.users).keys()
     app.until(lambda: app.published(f"{rebuilt}.recs.user").keys() == wanted, "the new app's lists")
     assert old.stop() == 0
+
+
+def test_a_snapshot_of_a_busy_app_continues_exactly_with_more_partitions(app, broker):
+    events, topic = traffic(9000, seed=4), app.names.events[0]
+    random.Random(0).shuffle(events)  # so that a cut-off time would lose some
+    create_topic(broker, topic, 2)
+    old, state = app.start(checkpoint_interval=2), app.folder / "snapshot"
+    app.send(events[:3000])
+    app.caught_up(3000)
+    unkeyed = [(None, message(event)[1]) for event in events[3000:6000]]
+    sending = threading.Thread(target=send, args=(unkeyed, app.settings, 600))
+    sending.start()
+    time.sleep(2)
+    tally = asyncio.run(take_snapshot(app.settings, str(old.state), state))
+    sending.join()
+    assert old.stop() == 0 and tally.events >= 3000
+    with Shop(state, read_only=True) as shop:
+        assert not shop.recommend(user="user1").fallback
+
+    with closing(KafkaAdminClient(bootstrap_servers=broker.address)) as admin:
+        admin.create_partitions({topic: 5})
+    app.send(events[6000:])
+    settings = app.values | {"app_id": f"{app.settings.app_id}-wider"}
+    with App(settings.pop("broker"), app.folder, **settings) as wider:
+        new = wider.start("snapshot")
+        partitions = wider.caught_up(len(events)).partitions
+        assert [each.repeats for each in partitions] == [0] * 5
+        assert new.stop() == 0
+    assert histories(state) == undisturbed(events, app.folder / "all", app.settings)
+    assert app.counts(state) == Counter(event["item"] for event in events)
+
+    asyncio.run(take_snapshot(wider.settings, str(state), app.folder / "at rest"))
+    assert histories(app.folder / "at rest") == histories(state)
+    with Shop(app.folder / "at rest", read_only=True) as shop:
+        assert shop.versions.model.events == len(events)

@@ -2,6 +2,8 @@
 
 import logging
 
+import msgspec
+
 from alsobuy.sessions.journal import Steps, Tally
 from alsobuy.sessions.store import LEDGER_BUCKET, ShopperStore
 from alsobuy.stream.embedded.products import stored_products
@@ -13,6 +15,7 @@ from alsobuy.stream.kafka.routing import homes
 
 log = logging.getLogger(__name__)
 
+OFFSETS = "kafka-offsets"  # the store's meta value with a snapshot's offsets, by topic id
 _HELD_BYTES = 16 * 2**20  # over all partitions
 
 
@@ -35,9 +38,9 @@ async def import_shoppers(
             last = bucket == ORDER[-1]
             if size > _HELD_BYTES or last:
                 for number, offset in list(ends.items()):
-                    entry = Entry(
-                        Progress(imported=last), _no_steps(replayed, number), held[number]
-                    )
+                    # Partition 0 carries on the replay's counts, so that the totals include them.
+                    steps = no_steps(Tally(replayed.clock) if number else replayed)
+                    entry = Entry(Progress(imported=last), steps.encode(), held[number])
                     if (end := await journals[number].append(entry.encode(), offset)) is None:
                         del ends[number]
                     else:
@@ -45,10 +48,14 @@ async def import_shoppers(
                 held, size = {number: {} for number in ends}, 0
 
 
-def _no_steps(replayed: Tally, partition: int) -> bytes:
-    """Partition 0 carries on the replay's counts, so that the app's totals include them."""
-    tally = Tally(replayed.clock) if partition else replayed
-    return Steps(tally, [], [], b"", [], [], [], [], []).encode()
+def no_steps(tally: Tally) -> Steps:
+    return Steps(tally, [], [], b"", [], [], [], [], [])
+
+
+def snapshot_offsets(store: ShopperStore, topic_ids: dict[str, str]) -> dict[str, dict[int, int]]:
+    """Where a snapshot stands in those of the topics that its app read."""
+    saved = msgspec.json.decode(store.meta(OFFSETS) or b"{}", type=dict[str, dict[int, int]])
+    return {topic: saved[id_] for topic, id_ in topic_ids.items() if saved.get(id_)}
 
 
 async def _unimported(journals: list[Journal]) -> dict[int, int]:

@@ -20,6 +20,7 @@ class Founding(msgspec.Struct, frozen=True):
     at: int  # epoch ms
     partitions: int
     replayed: Tally | None  # of the replayed state that the app continues, if any
+    offsets: dict[str, dict[int, int]] = {}  # in events topics, if that state is a snapshot
     id: str = msgspec.field(default_factory=lambda: uuid.uuid4().hex)
     format: int = FORMAT
 

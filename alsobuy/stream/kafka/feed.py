@@ -5,7 +5,11 @@ from typing import Any, NamedTuple
 
 from aiokafka import TopicPartition
 
+from alsobuy.errors import StateError
+from alsobuy.learning.trainer import Trainer
 from alsobuy.sessions.journal import Steps
+from alsobuy.stream.kafka.connection import EARLIEST, Connection
+from alsobuy.stream.kafka.control import Founding
 from alsobuy.stream.kafka.journal import Assembler
 from alsobuy.stream.kafka.lessons import Lesson, Piece, joined
 
@@ -15,6 +19,40 @@ class Place(NamedTuple):
 
     offset: int
     taken: int
+
+
+def positions_of(places: dict[int, Place], founding: Founding) -> dict[str, int]:
+    """Places as a checkpoint holds them, under the id of their app."""
+    return {
+        f"{founding.id}/{number}/{name}": value
+        for number, place in places.items()
+        for name, value in place._asdict().items()
+    }
+
+
+async def places_of(
+    trainer: Trainer, founding: Founding, connection: Connection
+) -> dict[int, Place]:
+    """Where a trainer that has just loaded its checkpoint goes on."""
+    saved, numbers = trainer.positions, range(founding.partitions)
+    apps = {name.partition("/")[0] for name in saved if "/" in name}
+    if trainer.events and apps != {founding.id} and (apps or not founding.replayed):
+        raise StateError(
+            "the trainer's checkpoint is of another app: give each --app-id its own model store"
+        )
+    places = {
+        n: Place(*(saved.get(f"{founding.id}/{n}/{name}", 0) for name in Place._fields))
+        for n in numbers
+    }
+    starts = await connection.offsets(connection.names.journal, numbers, EARLIEST)
+    if any(places[n].offset < starts[n] for n in numbers) or (
+        founding.replayed and not trainer.events
+    ):
+        raise StateError(
+            f"{connection.names.journal} no longer holds all that this trainer has to learn. Give "
+            "it the --model-store with the latest checkpoint, or rebuild under a new --app-id"
+        )
+    return places
 
 
 class Feed:

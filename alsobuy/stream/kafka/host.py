@@ -24,7 +24,7 @@ from alsobuy.settings import Settings
 from alsobuy.stream.backend import Backend
 from alsobuy.stream.embedded.shop import Shop
 from alsobuy.stream.kafka import app
-from alsobuy.stream.kafka.adoption import import_shoppers
+from alsobuy.stream.kafka.adoption import import_shoppers, snapshot_offsets
 from alsobuy.stream.kafka.backend import KafkaBackend
 from alsobuy.stream.kafka.clients import UnreachableError, explained, quieten_clients
 from alsobuy.stream.kafka.connection import Connection, now_ms
@@ -119,9 +119,9 @@ async def _join(
             f"{path} has run with another app or cluster than {settings.app_id} at "
             f"{settings.broker}. Use a new state folder"
         )
-    replayed = _replayed(state)
+    replayed, offsets = await asyncio.to_thread(_replayed, state)
     founding = known or await propose(
-        connection, Founding(settings.shape(), now_ms(), partitions, replayed)
+        connection, Founding(settings.shape(), now_ms(), partitions, replayed, offsets)
     )
     settings.but(**settings.shape()).adopting(founding.shape)
     if founding.partitions != partitions:
@@ -141,12 +141,14 @@ async def _join(
     return founding
 
 
-def _replayed(state: StateFolder) -> Tally | None:
+def _replayed(state: StateFolder) -> tuple[Tally | None, dict[str, dict[int, int]]]:
     if not (state.shoppers / "CURRENT").exists():
-        return None
+        return None, {}
+    with Admin(state.settings) as admin:
+        topic_ids = admin.ids(admin.names.events)
     with closing(ShopperStore(state.shoppers, read_only=True)) as shoppers:
         tally = Sessionizer(shoppers, state.settings).tally
-    return tally if tally.events else None
+        return tally if tally.events else None, snapshot_offsets(shoppers, topic_ids)
 
 
 async def _play_roles(

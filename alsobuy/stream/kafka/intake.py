@@ -58,6 +58,20 @@ def encoded(value: msgspec.Struct) -> bytes:
     return b'{"schema":%d,%b' % (SCHEMA, msgspec.json.encode(value)[1:])
 
 
+def unpack_parcels(records: list[Record], progress: Progress) -> Arrival:
+    received, rejected, batches = dict(progress.received), progress.rejected, []
+    for record in records:
+        parcel = Parcel.decode(record.value)
+        if parcel.sender != OUTSIDE:
+            if parcel.number <= received.get(parcel.sender, 0):
+                continue
+            received[parcel.sender] = parcel.number
+        batches.append(parcel.events())
+        rejected += parcel.rejected
+    progress = replace(progress, received=received, rejected=rejected)
+    return Arrival(progress, Events.joined(batches))
+
+
 class Intake:
     def __init__(self, settings: Settings, founding: Founding, partition: int) -> None:
         self._decoder, self._inbox = Decoder(settings), Names(settings).inbox
@@ -67,21 +81,8 @@ class Intake:
         moved = progress.offsets.get(fetched.topic, {}) | {fetched.partition: fetched.end}
         progress = replace(progress, offsets=progress.offsets | {fetched.topic: moved})
         if fetched.topic == self._inbox:
-            return self._parcels(fetched.records, progress)
+            return unpack_parcels(fetched.records, progress)
         return self._messages(fetched, progress)
-
-    def _parcels(self, records: list[Record], progress: Progress) -> Arrival:
-        received, rejected, batches = dict(progress.received), progress.rejected, []
-        for record in records:
-            parcel = Parcel.decode(record.value)
-            if parcel.sender != OUTSIDE:
-                if parcel.number <= received.get(parcel.sender, 0):
-                    continue
-                received[parcel.sender] = parcel.number
-            batches.append(parcel.events())
-            rejected += parcel.rejected
-        progress = replace(progress, received=received, rejected=rejected)
-        return Arrival(progress, Events.joined(batches))
 
     def _messages(self, fetched: Slice, progress: Progress) -> Arrival:
         # A record's own time is the same whenever it is read, so a redone slice is dated the same.
@@ -90,7 +91,8 @@ class Intake:
         arrivals[(arrivals <= 0) | (arrivals > now)] = now
         decoded = self._decoder.decode([record.value for record in records], arrivals.tolist())
         events = decoded.events
-        if replayed := self._founding.replayed:
+        replayed = self._founding.replayed
+        if replayed and fetched.topic not in self._founding.offsets:
             # What was on the topic at going live overlaps the log. Later arrivals are just late.
             covered = events.records["ts"] < replayed.clock.settled().now
             covered &= events.records["kind"] < IDENTIFY

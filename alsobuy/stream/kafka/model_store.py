@@ -53,10 +53,18 @@ class ModelStore:
         elif not (self.trainer / "checkpoint").exists():
             versions = sorted(self.own_models.glob("*"), key=lambda path: path.suffix == ".json")
             for path in [*versions, self.own_trainer / "checkpoint"]:
-                folder = self._shared(path.parent)
-                folder.mkdir(parents=True, exist_ok=True)
-                with path.open("rb") as source, replacing(folder / path.name) as copy:
-                    shutil.copyfileobj(source, copy)
+                _copy(path, self._shared(path.parent))
+
+    def fetch(self) -> None:
+        """Copy the store's checkpoint and newest version, if it has them, to the state."""
+        if mirror := self.mirror():
+            mirror.pull_checkpoint(self.own_trainer)
+        elif (self.trainer / "checkpoint").exists():
+            _copy(self.trainer / "checkpoint", self.own_trainer)
+        with shared_versions(self.location) as versions:
+            for name in versions.names()[-1:]:
+                for file in versions.files(name):
+                    _copy(versions.folder / file, self.own_models)
 
     async def follow(self) -> None:
         """Keep `served` current. While the bucket is away, the last version goes on serving."""
@@ -71,6 +79,12 @@ class ModelStore:
         if not self.location or is_bucket(self.location):
             return own
         return Path(self.location).expanduser() / own.name
+
+
+def _copy(path: Path, folder: Path) -> None:
+    folder.mkdir(parents=True, exist_ok=True)
+    with path.open("rb") as source, replacing(folder / path.name) as copy:
+        shutil.copyfileobj(source, copy)
 
 
 @contextmanager

@@ -98,11 +98,11 @@ class Shard:
     async def recover(self) -> None:
         """Bring the store up to the journal's end, then take slices."""
         async with self._alone():
-            await self._catch_up()
+            await self.catch_up()
             while self._founding.replayed and not self.progress.imported:
                 log.info("partition %d is waiting for the replayed state's shoppers", self.number)
                 await asyncio.sleep(2)
-                await self._catch_up()
+                await self.catch_up()
             while unread := set(self._connection.names.events) - self.progress.offsets.keys():
                 starts = {topic: await self._starts(topic) for topic in unread}
                 offsets = self.progress.offsets | starts
@@ -137,7 +137,7 @@ class Shard:
         if end is None:
             log.info("partition %d: another write reached the journal first", self.number)
             ready, self.ready = self.ready, False
-            await self._catch_up()
+            await self.catch_up()
             self.ready = ready
             return
         span, self._end = range(self._end, end), end
@@ -173,8 +173,10 @@ class Shard:
         """The next entry waits for this, so only the last entry's parcels can be unsent."""
         await self._connection.deliver(self._last.outbox)
 
-    async def _catch_up(self) -> None:
+    async def catch_up(self, until: int | None = None) -> None:
+        """Redo the entries that the store lacks, and send the last one's parcels again."""
         held = await self._journal.span()
+        held = held if until is None else range(held.start, until)
         if self._applied > held.stop:
             raise StateError(
                 f"{self._folder} is ahead of the journal, so Kafka has lost confirmed records. "
@@ -212,6 +214,8 @@ class Shard:
         at = start_time(self._connection.settings)
         partitions = await self._connection.partitions(topic)
         own = [n for n in partitions if n % self._founding.partitions == self.number]
+        if (continued := self._founding.offsets.get(topic)) is not None:
+            return {n: continued.get(n, 0) for n in own}
         return await self._connection.offsets(topic, own, at)
 
     def _owns(self, shopper: str) -> bool:

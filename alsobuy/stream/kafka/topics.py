@@ -95,6 +95,12 @@ class Admin:
                 raise BrokerError(f"Kafka refused to describe {topic['name']}: {error.__name__}")
         return {each["name"]: len(each["partitions"]) for each in described if each["partitions"]}
 
+    def ids(self, topics: list[str]) -> dict[str, str]:
+        """Kafka's own ids, which tell a topic from another of the same name."""
+        with explained(self._settings):
+            described = self._client.describe_topics(topics)
+        return {topic["name"]: topic["topic_id"] for topic in described if topic["topic_id"]}
+
     def existing(self, topics: list[str]) -> dict[str, int]:
         """The partition counts of topics that a running app has."""
         present = self.partitions(topics)

@@ -13,10 +13,10 @@ from alsobuy.models.versions import Manifest, Versions
 from alsobuy.sessions.clock import DAY
 from alsobuy.settings import Settings
 from alsobuy.stream.kafka.clients import BrokerError, explained, quieten_clients
-from alsobuy.stream.kafka.connection import EARLIEST, Connection, now_ms
+from alsobuy.stream.kafka.connection import Connection, now_ms
 from alsobuy.stream.kafka.control import Founding, Report, send_report
 from alsobuy.stream.kafka.election import holding_lock, while_elected
-from alsobuy.stream.kafka.feed import Feed, Place
+from alsobuy.stream.kafka.feed import Feed, places_of, positions_of
 from alsobuy.stream.kafka.model_store import ModelStore, patiently
 from alsobuy.stream.kafka.tasks import finishing, together, until_signal
 from alsobuy.stream.kafka.topics import Admin
@@ -60,7 +60,8 @@ class _Term:
 
     async def run(self) -> None:
         await self._load()
-        topic, places = self._connection.names.journal, await self._places()
+        topic = self._connection.names.journal
+        places = await places_of(self._trainer, self._founding, self._connection)
         starts = {number: place.offset for number, place in places.items()}
         async with self._connection.reader(topic, starts) as consumer:
             self._feed = Feed(consumer, topic, places)
@@ -85,26 +86,6 @@ class _Term:
                 return
             log.warning("the trainer is waiting for the replayed checkpoint in its model store")
             await asyncio.sleep(5)
-
-    async def _places(self) -> dict[int, Place]:
-        saved, app = self._trainer.positions, self._founding.id
-        numbers, journal = range(self._founding.partitions), self._connection.names.journal
-        from_replay = self._founding.replayed and not any("/" in name for name in saved)
-        if self._trainer.events and f"{app}/0" not in saved and not from_replay:
-            raise StateError(
-                f"the checkpoint in {self._store.location or self._store.trainer} is of another "
-                "app: give each --app-id a model store of its own"
-            )
-        places = {
-            n: Place(saved.get(f"{app}/{n}", 0), saved.get(f"{app}/{n}/taken", 0)) for n in numbers
-        }
-        starts = await self._connection.offsets(journal, numbers, EARLIEST)
-        if any(places[n].offset < starts[n] for n in numbers):
-            raise StateError(
-                f"{journal} no longer holds all that this trainer has to learn. Give it the "
-                "--model-store with the latest checkpoint, or rebuild under a new --app-id"
-            )
-        return places
 
     async def _loop(self) -> None:
         settings, feed = self._settings, self._feed
@@ -176,11 +157,7 @@ class _Term:
             log.warning("the journal was not trimmed: %s", error)
 
     def _write_checkpoint(self) -> None:
-        positions: dict[str, int] = {}
-        for number, place in self._feed.places.items():
-            name = f"{self._founding.id}/{number}"
-            positions |= {name: place.offset, f"{name}/taken": place.taken}
-        self._trainer.checkpoint(positions)
+        self._trainer.checkpoint(positions_of(self._feed.places, self._founding))
         self._unsaved = False
 
     def _write_last_checkpoint(self) -> None:

@@ -1,0 +1,38 @@
+"""Copy a Kafka app's shoppers, model and place in its topics into a new state folder.
+
+The app can go on running. Every command reads the folder as it would a replayed one, and `run`
+continues from it under a new --app-id, with any number of partitions.
+"""
+
+import argparse
+from pathlib import Path
+
+from alsobuy.errors import SettingsError
+from alsobuy.settings import Settings
+from alsobuy.settings.kafka import KafkaSettings
+from alsobuy.settings.model import ModelSettings
+
+GROUPS = (KafkaSettings, ModelSettings)
+
+
+def configure(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("target", type=Path, metavar="FOLDER", help="the folder to make")
+    parser.add_argument(
+        "--state", type=Path, metavar="DIR", help="the trainer's, if there is no --model-store"
+    )
+
+
+def run(args: argparse.Namespace, settings: Settings) -> None:
+    import asyncio
+
+    from alsobuy.stream.kafka.clients import explained, quieten_clients
+    from alsobuy.stream.kafka.snapshot import take_snapshot
+    from alsobuy.stream.state import StateFolder
+
+    if bool(args.state) == bool(settings.model_store):
+        raise SettingsError("name the trainer's --state, or else the app's --model-store")
+    location = settings.model_store or str(StateFolder(args.state, settings, write=False).path)
+    quieten_clients()
+    with explained(settings):
+        tally = asyncio.run(take_snapshot(settings, location, args.target))
+    print(f"{args.target} holds {tally.events:,} events")
