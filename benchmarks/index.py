@@ -26,27 +26,30 @@ def configure(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace) -> dict[str, float]:
     random, index = np.random.default_rng(0), Index(1, exact_up_to=2000)
     before, recalls, seconds = np.zeros((0, 1), np.float32), [], np.zeros(2)
-    with TemporaryDirectory() as folder, Shop(folder) as shop:
-        with read_log([args.log], shop.settings) as log:
-            for events in log.batches(SLICE):
-                shop.ingest(events)
-                if shop.sessions.tally.events < len(log) / 2:
-                    continue
-                shop.learner.wait()
-                model = shop.learner.trainer.model
-                vectors = model["events.vectors"][: model.size].copy()
-                moved = np.flatnonzero((vectors[: len(before)] != before).any(axis=1))
-                cosines = (vectors[moved] * before[moved]).sum(axis=1)
-                index.moved(moved, np.arccos(np.clip(cosines, -1, 1)))
-                before, rows = vectors, random.choice(np.flatnonzero(vectors.any(axis=1)), _QUERIES)
+    with (
+        TemporaryDirectory() as folder,
+        Shop(folder) as shop,
+        read_log([args.log], shop.settings) as log,
+    ):
+        for events in log.batches(SLICE):
+            shop.ingest(events)
+            if shop.sessions.tally.events < len(log) / 2:
+                continue
+            shop.learner.wait()
+            model = shop.learner.trainer.model
+            vectors = model["events.vectors"][: model.size].copy()
+            moved = np.flatnonzero((vectors[: len(before)] != before).any(axis=1))
+            cosines = (vectors[moved] * before[moved]).sum(axis=1)
+            index.moved(moved, np.arccos(np.clip(cosines, -1, 1)))
+            before, rows = vectors, random.choice(np.flatnonzero(vectors.any(axis=1)), _QUERIES)
 
-                times, found = [time.perf_counter()], []
-                for searcher in (index, Index(1)):
-                    found.append(searcher.search(vectors, rows, 20)["row"])
-                    times.append(time.perf_counter())
-                if index.uses_graph:
-                    recalls.append((found[1][:, :, None] == found[0][:, None]).any(axis=2).mean())
-                    seconds += np.diff(times)
+            times, found = [time.perf_counter()], []
+            for searcher in (index, Index(1)):
+                found.append(searcher.search(vectors, rows, 20)["row"])
+                times.append(time.perf_counter())
+            if index.uses_graph:
+                recalls.append((found[1][:, :, None] == found[0][:, None]).any(axis=2).mean())
+                seconds += np.diff(times)
     return {
         "items": len(before),
         "updates": len(recalls),

@@ -29,6 +29,7 @@ COMMANDS = {
     "watch": "print what appears on the output topics",
     "status": "show lag, model age and rejected events",
     "topics": "print the topics that an admin must create",
+    "snapshot": "copy a running Kafka app into a state folder",
     "versions": "list, pin or roll back model versions",
     "shopper": "show or delete what is stored about a shopper",
     "export": "write item vectors in gensim's format",

@@ -2,16 +2,22 @@
 
 import argparse
 from datetime import UTC, datetime
+from pathlib import Path
+from typing import TYPE_CHECKING
 
-from alsobuy.cli.flags import add_state
 from alsobuy.errors import StateError
 from alsobuy.settings import Settings
+
+if TYPE_CHECKING:
+    from alsobuy.models.versions import Versions
 
 GROUPS = ()
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
-    add_state(parser)
+    place = parser.add_mutually_exclusive_group(required=True)
+    place.add_argument("--state", type=Path, metavar="DIR", help="the state folder")
+    place.add_argument("--model-store", metavar="PLACE", help="a shared folder or s3:// bucket")
     action = parser.add_mutually_exclusive_group()
     action.add_argument("--pin", metavar="VERSION", help="serve this version until --unpin")
     action.add_argument("--rollback", action="store_true", help="pin the one before the current")
@@ -20,9 +26,17 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace, settings: Settings) -> None:
     from alsobuy.models.versions import Versions
+    from alsobuy.stream.kafka.model_store import shared_versions
     from alsobuy.stream.state import StateFolder
 
-    versions = Versions(StateFolder(args.state, settings, write=False).models)
+    if args.state:
+        _act(args, Versions(StateFolder(args.state, settings, write=False).models))
+    else:
+        with shared_versions(args.model_store) as versions:
+            _act(args, versions)
+
+
+def _act(args: argparse.Namespace, versions: "Versions") -> None:
     if args.rollback:
         earlier = [name for name in versions.names() if name < (versions.current() or "")]
         if not earlier:

@@ -155,7 +155,7 @@ def _teach(
                 else:
                     errors[at - first] = 1 - sigmoid(dot(inputs, row, outputs, tokens[at]))
                 summed += errors[at - first]
-            scale = np.float32(min(1, LONGEST_STEP / RATE / (summed + 1e-9)))
+            scale = np.float32(min(1.0, LONGEST_STEP / RATE / (float(summed) + 1e-9)))
             upcoming = lessons[min(n + 1, len(lessons) - 1)]
             for column in range(0, inputs.shape[1], WIDTH):
                 prefetch(inputs, upcoming[_ROW], column)

@@ -102,7 +102,7 @@ def test_a_state_keeps_its_shaping_settings_and_refuses_others_by_name(tmp_path)
     Shop(tmp_path, recipe="paper-doc2vec", size=20).close()
     with Shop(tmp_path) as shop:
         assert (shop.settings.recipe, shop.settings.size) == ("paper-doc2vec", 20)
-    with pytest.raises(AlsobuyError, match="built with recipe = 'paper-doc2vec'.*rebuild"):
+    with pytest.raises(AlsobuyError, match=r"built with recipe = 'paper-doc2vec'.*rebuild"):
         Shop(tmp_path, recipe="default")
 
 
