@@ -100,6 +100,9 @@ class Storm:
         self._workers[number] = self._killed(self._workers[number], "worker", wipe=wipe)
 
     def kill_trainer(self, *, wipe: bool = False) -> None:
+        """After long enough that it may be publishing or saving a checkpoint."""
+        self._app.until_logged(self._trainer, "is ready")
+        time.sleep(self._chance.uniform(0, 2 * self._app.settings.checkpoint_interval))
         self._trainer = self._killed(self._trainer, "trainer", wipe=wipe)
 
     def wipe_worker(self) -> None:

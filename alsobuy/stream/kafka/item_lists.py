@@ -31,6 +31,7 @@ class ItemLists:
         self._published: dict[str, bytes] = {}  # digests
         self._trending: bytes | None = None
         self._urgent: set[str] = set()  # new items, and those whose lists hold a hidden one
+        self._unlearned: set[str] = set()  # items whose list is only a fallback so far
         self._neighbours: set[str] = set()  # of new items
         self._round: set[str] = set()
         self._next_round: set[str] = set()
@@ -64,7 +65,7 @@ class ItemLists:
         """Queue what may have changed, new items first. Returns whether anything may have."""
         lists, model = self._lists, self._lists.reader.model
         changed, lists.changed_items = lists.changed_items, set()
-        self._urgent |= {item for item in changed if item not in self._published}
+        self._urgent |= set(filter(self._is_new, changed))
         self._urgent.update(holding(self._published, lists.products.hidden_since(self._hidings)))
         self._hidings = lists.products.hidings
         self._next_round |= changed
@@ -78,10 +79,14 @@ class ItemLists:
             self._next_round, self._round_began = set(), time.monotonic()
         return everything or bool(changed)
 
+    def _is_new(self, item: str) -> bool:
+        return item not in self._published or item in self._unlearned
+
     def _changes(self, items: Iterable[str], now: int) -> list[Message]:
         messages: list[Message] = []
         for item in items:
             if self._lists.reader.model.row(item) < 0:
+                self._unlearned.discard(item)
                 if self._published.pop(item, None) is not None:
                     messages.append((item.encode(), None))
                 continue
@@ -89,8 +94,11 @@ class ItemLists:
                 self._lists.recommender.answer(request, NO_EVENTS, now)
                 for request in (Request(item=item), Request(item=item, kind="together"))
             )
-            if item not in self._published:  # its neighbours are the likeliest to list it
+            if (
+                self._is_new(item) and not similar.fallback
+            ):  # its neighbours are the likeliest to list it
                 self._neighbours.update(entry.item for entry in similar.items[:_NEIGHBOURS])
+            (self._unlearned.add if similar.fallback else self._unlearned.discard)(item)
             if (listed := digest(similar, together)) != self._published.get(item):
                 self._published[item] = listed
                 messages.append((item.encode(), encoded(ItemValue(similar, together))))

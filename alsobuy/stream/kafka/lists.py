@@ -54,10 +54,12 @@ class Lists:
     async def follow(self) -> None:
         """Pick up each new version."""
         while True:
-            before = self.reader.model.name
+            before, size = self.reader.model.name, self.reader.model.size
             if (changed := self.reader.refresh()) is not None:
                 model, self._loaded = self.reader.model, time.monotonic()
-                self.changed_items.update(map(model.item, changed.tolist()))
+                self.changed_items.update(
+                    map(model.item, [*changed.tolist(), *range(size, model.size)])
+                )
                 self.rollbacks += model.name < before
             await asyncio.sleep(_POLL_SECONDS)
 

@@ -25,6 +25,7 @@ from alsobuy.stream.kafka.trainer_process import Vitals
 log = logging.getLogger(__name__)
 
 _GATHER_SECONDS = 0.2  # of live events in one batch, since a batch has a fixed cost
+_COSTS_APART, _COSTS_APART_BEHIND = 1.5, 6  # at least, from one version's start to the next
 _QUIET_SECONDS = 6 * 3600  # between checkpoints with nothing learned, which let the journal go
 
 
@@ -56,6 +57,7 @@ class _Term:
         self._founding, self._store, self._vitals = founding, store, vitals
         self._mirror, self._versions = store.mirror(), Versions(store.models)
         self._began, self._unsaved = now_ms(), False
+        self._rehearsing = True
         self._report: Report | None = None
 
     async def run(self) -> None:
@@ -88,36 +90,44 @@ class _Term:
             await asyncio.sleep(5)
 
     async def _loop(self) -> None:
-        settings, feed = self._settings, self._feed
+        settings, feed, vitals = self._settings, self._feed, self._vitals
         published = saved = time.monotonic()
+        cost = 0.0  # seconds that the last version took
         while True:
             await feed.fetch()
-            if time.monotonic() - published >= settings.update_interval:
+            behind = await self._learn()
+            # A trainer that is behind spends most of its time learning, however slow a version is.
+            apart = cost * (_COSTS_APART_BEHIND if behind else _COSTS_APART)
+            if time.monotonic() - published >= max(settings.update_interval, apart):
                 published = time.monotonic()
                 await self._publish()
+                cost = time.monotonic() - published
             wait = settings.checkpoint_interval if self._unsaved else _QUIET_SECONDS
             if time.monotonic() - saved >= wait:
-                await self._publish()
+                if not behind:  # or a restart might find nothing new, and so not publish
+                    await self._publish()
                 await self._checkpoint()
                 saved = time.monotonic()
-            await self._learn()
-            vitals = self._vitals
-            vitals.moved, vitals.lag, vitals.events = (
-                time.monotonic(),
-                feed.lag,
-                self._trainer.events,
-            )
+            vitals.moved, vitals.lag = time.monotonic(), feed.lag
+            vitals.events = self._trainer.events
             if not feed.lag:
                 await asyncio.sleep(min(_GATHER_SECONDS, settings.update_interval))
 
-    async def _learn(self) -> None:
+    async def _learn(self) -> bool:
+        """One batch. Returns whether it was a full one."""
         # A batch is predicted before it is learned, so a young model gets small ones.
-        steps = self._feed.pop(min(max(self._trainer.events // 50, 32), 4096))
+        room = min(max(self._trainer.events // 50, 32), 4096)
+        steps = self._feed.pop(room)
         if steps and (steps.shoppers or steps.deleted):
             waited = now_ms() - max(self._feed.written, self._began)
             rehearse = waited < 1000 * self._settings.trainer_patience
-            self._unsaved = True
+            if rehearse != self._rehearsing:
+                log.info(
+                    "the trainer %s", "rehearses again" if rehearse else "is behind: no rehearsal"
+                )
+            self._rehearsing, self._unsaved = rehearse, True
             await finishing(partial(self._trainer.learn, steps, rehearse))
+        return bool(steps and len(steps.records) >= room)
 
     async def _publish(self) -> None:
         """After a restart, no version goes out that knows less than the one being served."""
