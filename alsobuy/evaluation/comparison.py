@@ -6,8 +6,6 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import partial
 
-from tqdm import tqdm
-
 from alsobuy.evaluation.baselines.counting import Covisits, OwnTop, Popular, Trending
 from alsobuy.evaluation.baselines.matrix import Factorisation, Jaccard
 from alsobuy.evaluation.cases import Exam
@@ -16,6 +14,7 @@ from alsobuy.evaluation.protocols import Answers, Method, answers_of
 from alsobuy.evaluation.recipes import served, with_recipe
 from alsobuy.evaluation.results import Results, results_of
 from alsobuy.models.model import Model
+from alsobuy.progress import progress_bar
 from alsobuy.settings import Settings
 from alsobuy.settings.model import RECIPES
 
@@ -37,8 +36,7 @@ def compare(exam: Exam, settings: Settings, k: int, everything: bool) -> Compari
 
     def run(name: str, method: Method) -> None:
         log.info("Evaluating %s", name)
-        events = len(exam.timeline)
-        with tqdm(total=events, unit=" events", unit_scale=True, leave=False, disable=None) as bar:
+        with progress_bar(len(exam.timeline)) as bar:
             answers[name] = answers_of(method, exam, k, bar.update)
 
     with served(exam.timeline, settings) as tested:
