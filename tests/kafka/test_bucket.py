@@ -12,11 +12,10 @@ from botocore.exceptions import BotoCoreError, ClientError
 
 from alsobuy.models.versions import Versions
 from alsobuy.stream.kafka.mirror import Mirror, StoreError
-from alsobuy.stream.kafka.model_store import shared_versions
 from benchmarks.stream_faults import HURRIED
 from benchmarks.stream_rig import App, clicks
 from scripts.kafka_broker import free_port
-from tests.kafka.shop import ask, url_of
+from tests.kafka.shop import ask, command, url_of
 
 
 @pytest.fixture
@@ -82,11 +81,9 @@ def test_roles_on_separate_disks_share_a_bucket_and_a_standby_takes_over(broker,
         assert len(list(versions.folder.glob("*.base"))) <= 2
 
         older, sound = versions.names()[0], versions.names()[-1]
-        with shared_versions(store) as shared:
-            shared.pin(older)
+        assert "pinned" in command(app, "versions", "--model-store", store, "--pin", older).stdout
         app.until(lambda: ask(f"{url}/v1/trending")["model"] == older, "the pinned model")
-        with shared_versions(store) as shared:
-            shared.pin(None)
+        assert command(app, "versions", "--model-store", store, "--unpin").returncode == 0
         app.until(lambda: ask(f"{url}/v1/trending")["model"] == sound, "the newest model")
 
         broken = str(int(sound) + 1)

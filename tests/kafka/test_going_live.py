@@ -100,7 +100,8 @@ def test_a_snapshot_of_a_busy_app_continues_exactly_with_more_partitions(app, br
     assert histories(state) == undisturbed(events, app.folder / "all", app.settings)
     assert app.counts(state) == Counter(event["item"] for event in events)
 
-    asyncio.run(take_snapshot(wider.settings, str(state), app.folder / "at rest"))
+    taken = command(wider, "snapshot", app.folder / "at rest", "--state", state)
+    assert "holds 9,000 events" in taken.stdout, taken.stderr
     assert histories(app.folder / "at rest") == histories(state)
     with Shop(app.folder / "at rest", read_only=True) as shop:
         assert shop.versions.model.events == len(events)

@@ -1,8 +1,10 @@
 """Two workers and a trainer on the demo shop. The tests share them, and run in this order."""
 
 import json
+import re
 import signal
 from collections import Counter
+from pathlib import Path
 
 import msgspec
 import pytest
@@ -62,6 +64,15 @@ def test_every_shopper_and_item_ends_with_a_list_from_the_caught_up_model(shop):
     assert sum(alike) > 0.8 * len(alike)
     assert all(value["together"]["items"] for value in lists.values())
     assert len(published(shop, shop.names.trending, "trending")["items"]) == 20
+
+
+def test_the_manuals_consumer_finds_every_shopper(shop, capsys):
+    manual = (Path(__file__).parents[2] / "docs" / "operations.md").read_text()
+    [example] = re.findall(r"```python\n(.*?)```", manual, re.DOTALL)
+    assert '"127.0.0.1:9092"' in example
+    example = example.replace("127.0.0.1:9092", shop.settings.broker)
+    exec(example.replace("alsobuy.recs.user", shop.names.users), {})
+    assert capsys.readouterr().out == f"{len(USERS)} shoppers\n"
 
 
 def test_each_replica_gives_the_published_answer_whoever_owns_the_shopper(shop):

@@ -4,7 +4,7 @@ import asyncio
 import logging
 import time
 from collections.abc import AsyncIterator, Callable, Iterable
-from contextlib import asynccontextmanager
+from contextlib import asynccontextmanager, suppress
 from pathlib import Path
 
 from msgspec.structs import replace
@@ -15,7 +15,7 @@ from alsobuy.sessions.clock import Clock
 from alsobuy.sessions.journal import Steps
 from alsobuy.sessions.sessionizer import Change, Sessionizer
 from alsobuy.sessions.store import ShopperStore
-from alsobuy.stream.kafka.connection import Connection, Message
+from alsobuy.stream.kafka.connection import EARLIEST, Connection, Message
 from alsobuy.stream.kafka.control import Founding
 from alsobuy.stream.kafka.copies import Copier, decode_bucket
 from alsobuy.stream.kafka.intake import Arrival, Intake, start_time
@@ -26,7 +26,7 @@ from alsobuy.stream.kafka.transport import Slice
 
 log = logging.getLogger(__name__)
 
-TICK_SECONDS = 60
+_TICK_SECONDS = 60
 _TICK_BUCKETS = 3  # so that a quiet partition still completes a round of copies each day
 
 
@@ -86,7 +86,7 @@ class Shard:
         now = time.monotonic()
         unsaved = self.refreshing != self.progress.refreshing
         unsaved |= not self.owed and self.progress.published < self.owed.latest
-        if now - self._ticked < TICK_SECONDS and not (unsaved and now - self._committed > 2):
+        if now - self._ticked < _TICK_SECONDS and not (unsaved and now - self._committed > 2):
             return
         async with self._alone():
             if self.ready:
@@ -107,12 +107,15 @@ class Shard:
                 starts = {topic: await self._starts(topic) for topic in unread}
                 offsets = self.progress.offsets | starts
                 await self._commit(Arrival(replace(self.progress, offsets=offsets)))
+            await self._warn_of_expired()
             self.ready = True
 
     async def close(self) -> None:
         async with self.lock:
             self.ready = False
-            self.store.close()
+            # After a failed write RocksDB fails to close too. The journal has what it lacks.
+            with suppress(Exception):
+                self.store.close()
 
     @asynccontextmanager
     async def _alone(self) -> AsyncIterator[None]:
@@ -217,6 +220,15 @@ class Shard:
         if (continued := self._founding.offsets.get(topic)) is not None:
             return {n: continued.get(n, 0) for n in own}
         return await self._connection.offsets(topic, own, at)
+
+    async def _warn_of_expired(self) -> None:
+        for topic in self._connection.names.events:
+            read = self.progress.offsets[topic]
+            for n, start in (await self._connection.offsets(topic, read, EARLIEST)).items():
+                if start > read[n]:
+                    log.warning(
+                        "Kafka deleted %d unread records of %s[%d]", start - read[n], topic, n
+                    )
 
     def _owns(self, shopper: str) -> bool:
         return home(shopper, self._founding.partitions) == self.number

@@ -56,7 +56,7 @@ class ShopperLists:
                 await owed.added.wait()
 
     async def _publish(self, shoppers: list[str], now: int) -> None:
-        """A shopper with no events left gets a tombstone. The first model's pass does the rest."""
+        """A shopper with no events left gets a tombstone. With no model, the rest wait for one."""
         names = self._connection.names
         messages: dict[str, list[Message]] = {names.users: [], names.visitors: []}
         shoppers = [shopper for shopper in shoppers if not shopper.startswith(LONE_ORDER)]
@@ -65,6 +65,7 @@ class ShopperLists:
             is_user = shopper.startswith(USER)
             if len(events):
                 if not self._lists.reader.model.events:
+                    self._shard.refreshing = replace(self._shard.refreshing, learned=0)
                     continue
                 request = Request(user=bare) if is_user else Request(anonymous_id=bare)
                 answer = self._lists.recommender.answer(request, events, now)
@@ -109,10 +110,8 @@ class ShopperLists:
             return [self._urgent.popitem()[0] for _ in range(min(AT_ONCE, len(self._urgent)))]
         if not self._passing:
             last = self._shard.refreshing
-            bucket, left = (
-                (last.bucket + self._reached) % SHOPPER_BUCKETS,
-                last.left - self._reached,
-            )
+            bucket = (last.bucket + self._reached) % SHOPPER_BUCKETS
+            left = last.left - self._reached
             self._shard.refreshing, self._reached = replace(last, bucket=bucket, left=left), 0
             while self._reached < min(left, _BUCKETS_AT_ONCE) and len(self._passing) < AT_ONCE:
                 self._passing += self._shard.store.bucket(
