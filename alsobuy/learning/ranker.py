@@ -24,7 +24,7 @@ from alsobuy.recommend.ranking import view_of
 
 BATCH = 4  # examples for each update
 RATE, LEAST_RATE, PATIENCE = 0.003, 0.001, 2000.0  # updates after which the rate starts to fall
-DECAY = 0.01
+DECAY = 0.4  # of the weights, which fades as the examples grow
 AVERAGED = 1000  # the served weights are a mean over about this many updates
 
 
@@ -111,7 +111,10 @@ def _update(optimiser: Optimiser, task: int, served: Array) -> None:
     # The rate rises at first, so that a few examples cannot undo the initial weights.
     rate = max(RATE / np.sqrt(1 + updates / PATIENCE), LEAST_RATE) * min(updates / 20, 1)
     step = np.float32(rate * np.sqrt(1 - 0.999**updates))
-    kept, share = np.float32(1 - rate * DECAY), np.float32(max(1 / AVERAGED, 8 / (updates + 8)))
+    kept, share = (
+        np.float32(1 - rate * DECAY / (1 + updates / PATIENCE)),
+        np.float32(max(1 / AVERAGED, 8 / (updates + 8))),
+    )
     weights, gradient = optimiser.weights[task].ravel(), optimiser.gradient[task].ravel()
     mean, variance = optimiser.mean[task].ravel(), optimiser.variance[task].ravel()
     average = served.ravel()

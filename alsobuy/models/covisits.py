@@ -22,7 +22,7 @@ DEPTH = 1000  # latest events of an item that are counted
 GROWTH = 0.125  # share of those that must be new before a recount
 SWEEP = 0.03  # recounts earned by an event, for items whose neighbours have moved on
 HALF_LIFE = 90.0  # days
-_REACH, _ORDER_REACH, _SHOPPER_REACH = 20, 150, 30  # events looked at on each side
+_REACH, _ORDER_REACH, _SHOPPER_REACH = 20, 150, 100  # events looked at on each side
 
 
 class Covisits:
@@ -53,7 +53,9 @@ class Covisits:
         if len(self._places) != len(tables["covisits"]):
             self._places = np.zeros(len(tables["covisits"]), np.int32)
         rows = rows.astype(np.int64)
-        _count(memory.ring, memory.latest, rows, tables["covisits"], self._places)
+        _count(
+            memory.ring, memory.latest, tables["tallies"], rows, tables["covisits"], self._places
+        )
         _hop(tables["tallies"], rows, tables["covisits"], self._places)
         tables["covisits.due"][rows] = 0
         tables.touch("covisits", rows)
@@ -84,7 +86,9 @@ def _keep_best(entries: Array, found: Array, sums: Array, scale: float) -> None:
 
 
 @kernel
-def _count(ring: Array, latest: Array, rows: Array, covisits: Array, places: Array) -> None:
+def _count(
+    ring: Array, latest: Array, tallies: Array, rows: Array, covisits: Array, places: Array
+) -> None:
     found = np.empty(min(len(places), 20_000) + 1, np.int32)
     sums = np.empty((SECOND_HOP, len(found)), np.float32)
     for row in rows:
@@ -101,6 +105,11 @@ def _count(ring: Array, latest: Array, rows: Array, covisits: Array, places: Arr
             at = ring[at]["item_before"]
             if at < 0:
                 break
+        # Across visits everybody chooses the best sellers, so a cosine says more than a chance.
+        for n in range(1, found[0] + 1):
+            sums[SHOPPER, n] *= np.sqrt(
+                (tallies[row, EVENTS] + 20) / (tallies[found[n], EVENTS] + 20)
+            )
         for source in range(SECOND_HOP):
             evidence = bought if source == BOUGHT else seen
             _keep_best(covisits[row, source], found, sums[source], 1 / (evidence + 1))
@@ -144,7 +153,7 @@ def _count_around(
                 continue
             place, worth = _place(places, found, sums, trace["item"]), WORTH[trace["kind"]]
             if elsewhere:
-                sums[SHOPPER, place] += share * worth / 8
+                sums[SHOPPER, place] += share * worth / 16
                 continue
             sums[SESSION, place] += share * worth / np.sqrt(max(steps, 1))
             if forward and steps:

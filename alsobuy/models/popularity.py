@@ -13,12 +13,13 @@ from alsobuy.models.tables import NEIGHBOUR, Tables
 from alsobuy.sessions.rows import SEEN_BEFORE, SEEN_IN_SESSION
 
 WORTH = np.array([1, 2, 3, 2], np.float32)  # of a view, a cart, a purchase and a good rating
-HALF_LIVES = np.array([1 / 8, 2, 8, 45])  # days
+HALF_LIVES = np.array([1 / 8, 2, 8, 45, 16])  # days
 HEATS = len(HALF_LIVES)
+SLOW_HEAT = 3
+DISCOVERY = 4  # this heat is only of shoppers who choose the item for the first time
 STEADY_HEAT = 2  # the one that orders items beyond the trending list
 TRENDING = 256
-_LEADERS = 256  # for each half-life
-_TRENDING_BLEND = np.array([0.1, 0.3, 0.4, 0.2])
+_TRENDING_BLEND = np.array([0.1, 0.3, 0.3, 0.1, 0.2])
 
 # Columns after the heats. `tallies` has counts, and `traits`, which is served, has their ratios.
 EVENTS, FIRST_DAY, LAST_DAY, REPEATS, RETURNS, PURCHASES, OPENINGS = range(HEATS, HEATS + 7)
@@ -32,7 +33,7 @@ class Popularity:
         tables.add_per_item("traits", np.float32, 16, served=True)
         tables.add("shop", np.zeros((1, OPENINGS + 1)), served=True)  # tallies of all items
         tables.add("trending", np.zeros((1, TRENDING), NEIGHBOUR), served=True)
-        tables.add("leaders", np.zeros((HEATS, _LEADERS), NEIGHBOUR))
+        tables.add("leaders", np.zeros((HEATS, TRENDING), NEIGHBOUR))
 
     def count(self, rows: Array) -> None:
         """Every accepted event counts here, also a low rating, which `learn` never sees."""
@@ -70,9 +71,10 @@ def _fill(entries: Array, rows: Array, strengths: Array) -> None:
 def _tally(tallies: Array, shop: Array, traces: Array, flags: Array) -> None:
     for n, trace in enumerate(traces):
         repeat = flags[n] & SEEN_IN_SESSION != 0
+        known = flags[n] & (SEEN_IN_SESSION | SEEN_BEFORE) != 0
         worth = np.log2(WORTH[trace["kind"]] * (0.5 if repeat else 1.0))
         for tally in (tallies[trace["item"]], shop):
-            for heat in range(HEATS):
+            for heat in range(DISCOVERY if known and tally[EVENTS] else HEATS):
                 added = worth + trace["day"] / HALF_LIVES[heat]
                 tally[heat] = np.logaddexp2(tally[heat], added) if tally[EVENTS] else added
             if not tally[EVENTS]:

@@ -43,7 +43,7 @@ COLUMNS = 32
 # Candidates ranked: of the shopper's own items, and of the rest with and without an open session.
 OWN, OTHERS_IN_SESSION, OTHERS = 96, 112, 176
 _TRENDING_IN_SESSION = 96
-RECENT_ITEMS, PAST_ITEMS = 12, 32  # context items whose neighbours are gathered
+RECENT_ITEMS, PAST_ITEMS = 12, 64  # context items whose neighbours are gathered
 _PROMISE = np.array([1.0, 1.0, 0.5, 1.0, 1.0, 0.03], np.float32)  # by source
 _CLARITY = np.array([1.0, 1.0, 0.5, 4.0, 0.2, 0.01], np.float32)  # as a reason, by source
 

@@ -33,10 +33,10 @@ RATES = HEATS + item.HEATS  # repeats, returns, purchases and openings
     SHOPPER_ITEMS,
     IDLE,
     FOCUS_EVENTS,
-    FOCUS_REPEATS,
     ONE,
-) = range(RATES + 4, RATES + 23)
+) = range(RATES + 4, RATES + 22)
 FEATURES = ONE + 1
+_CONTRAST = np.array([0.3, 0.5, 1.0, 0.0, 1.5], np.float32)  # brings each to a spread near 1
 
 
 @inlined
@@ -62,8 +62,12 @@ def describe(view: View, gathered: Gathered, chosen: Array) -> Array:
             features[n, column] = _scaled(evidence[place, column] * np.float32(400))
         for part in range(3):
             features[n, COSINES + part] = dot(tastes, part, view.vectors, row) * 2
+        # The heats rise and fall together, so each is given by how it differs from the slowest.
+        level = max(traits[row, item.SLOW_HEAT] - shop[item.SLOW_HEAT], -24)
         for heat in range(item.HEATS):
-            features[n, HEATS + heat] = max(traits[row, heat] - shop[heat], -20) * 0.25 + 3
+            change = min(max(traits[row, heat] - shop[heat] - level, -4), 6)
+            features[n, HEATS + heat] = change * _CONTRAST[heat]
+        features[n, HEATS + item.SLOW_HEAT] = level * 0.4 + 4.4
         for rate in range(4):
             features[n, RATES + rate] = traits[row, item.REPEATS + rate]
         features[n, SUPPORT] = _scaled(evidence[place, seen.SUPPORT]) * 2
@@ -111,6 +115,5 @@ def _describe_context(view: View, gathered: Gathered) -> Array:
     shared[IDLE] = _scaled(gathered.idle_days)
     if gathered.weights.shape[1]:
         shared[FOCUS_EVENTS] = _scaled(view.traits[gathered.rows[0], item.EVENTS]) - 1.5
-        shared[FOCUS_REPEATS] = view.traits[gathered.rows[0], item.REPEATS]
     shared[ONE] = 1
     return shared

@@ -37,10 +37,10 @@ def initial_weights() -> Array:
         for part, say in ((FOCUS, 1.0), (RECENT, 0.5), (PAST, 0.8 if task == VISIT else 0.2)):
             linear[part * SOURCES : (part + 1) * SOURCES] = say * np.array([6, 8, 3, 3, 4, 1]) / 10
             linear[column.COSINES + part] = 0.3 * say
-        linear[column.HEATS + 1 : column.HEATS + 4] = 0.3
+        linear[column.HEATS : column.RATES] = 0.05, 0.15, 0.1, 0.5, 0.0
         linear[[column.NEARNESS, column.HABIT]] = 1.0
         if task == VISIT:
-            linear[column.HEATS + 1 : column.HEATS + 4] = 1.0, 1.3, 0.0
+            linear[column.HEATS : column.RATES] = 0.05, 0.2, 0.1, 1.2, 0.5
             linear[column.COSINES + PAST] = 1.5
             linear[PAST * SOURCES : (PAST + 1) * SOURCES] = 0.2
         if task == TOGETHER:
