@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from alsobuy.evaluation.cases import moment
-from alsobuy.evaluation.metrics import Estimate
+from alsobuy.evaluation.metrics import FEWEST_SHOPPERS, Estimate
 from alsobuy.evaluation.results import Lead, Results, Section, label
 
 SPLIT_TITLE, REPLAY_TITLE = "Time split", "Test-then-train replay"
@@ -48,9 +48,10 @@ def about_log(results: Results) -> str:
 def about_split(results: Results) -> str:
     if not results.split.cases:
         return "Nobody is active both before the test period and in it, so there are no figures."
+    few = " That is too few to tell." if results.split.cases < FEWEST_SHOPPERS else ""
     return (
-        f"One list each for {_sampled(results.split)} shoppers who are active on both sides of "
-        "the split.\nHits are the listed items that they go on to view, cart or buy."
+        f"Shoppers active on both sides of the split: {_sampled(results.split)}.{few}\n"
+        "Each gets one list. Hits are the listed items that they go on to view, cart or buy."
     )
 
 

@@ -79,7 +79,8 @@ def _style(section: Section, row: Row) -> str:
 
 def _over_time(results: Results) -> list[Element]:
     series = results.hr_over_time
-    live, frozen, *others = series
+    live, frozen, *_ = series
+    others = [label(r.method, r.model) for r in results.replay.rows[2:] if r.model != "daily"]
     rivals = sorted(others, key=lambda name: -sum(series[name]))[:_OTHER_LINES]
     styles = {live: "ours", frozen: "frozen"} | {name: f"hue{n}" for n, name in enumerate(rivals)}
     places = [moment(time)[5:] for time in results.periods]
