@@ -14,7 +14,7 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 
 # Sums may be reordered so that they vectorise. NaN and infinity keep their meaning.
 _FAST_MATH = {"reassoc", "contract", "nsz", "arcp", "afn"}
-# The files that hold kernels, or constants that kernels use.
+# The files whose functions or constants are compiled into other files' kernels.
 _SOURCES = (
     "compiled.py",
     "events/batch.py",
@@ -31,7 +31,8 @@ def kernel(function: Function) -> Function:
     compiled: Any = compiler(function)
     # Numba checks a cached kernel against its own file alone, and so would keep running an old
     # callee or constant from another file after an upgrade. It has no public way to say more.
-    compiled._cache._cache_file._source_stamp = _sources_stamp()
+    index = compiled._cache._cache_file
+    index._source_stamp = index._source_stamp, _sources_stamp()
     return cast(Function, compiled)
 
 

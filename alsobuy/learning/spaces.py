@@ -32,16 +32,16 @@ class Space:
             mix=default,
         )
         self.embedding = Embedding(tables, name, settings, shoppers=not word2vec)
+        self._infers = settings.recipe == "paper-doc2vec" and name == "events"
         # The paper's recipes have no other source, so they keep more neighbours, and fresher ones.
         self.similarity = Similarity(
             tables,
             self.embedding,
             width=16 if default else 50,
             searches=0.03 if default else 0.25,
-            summed=default,
+            form="summed" if default else "plain" if self._infers else "centred",
             threads=threads,
         )
-        self._infers = settings.recipe == "paper-doc2vec" and name == "events"
         if self._infers:
             size = self.embedding["outputs"].shape[1]
             tables.add_per_item("doc2vec.outputs", np.float32, size, served=True)

@@ -1,5 +1,7 @@
 """What is served of an embedding: unit vectors, and each item's nearest neighbours."""
 
+from typing import Literal
+
 import numpy as np
 
 from alsobuy.compiled import Array, kernel
@@ -17,9 +19,10 @@ class Similarity:
     """Serves `<name>.vectors`, `<name>.alike`, and `<name>.centre`, the shop's average taste.
 
     Negative sampling pushes all input vectors one way and all output vectors the other. A batch
-    fit anneals, and a stream cannot, so that common direction would decide the cosines. With
-    `summed`, a served vector is input plus output, which cancels it. Otherwise it is the input
-    less the mean of all inputs. An event earns `searches` neighbour searches.
+    fit anneals, and a stream cannot, so that common direction would decide the cosines. A `summed`
+    vector is input plus output, which cancels it, and a `centred` one is the input less the mean
+    of all inputs. A `plain` one is the input, in the same space as a shopper's vector. An event
+    earns `searches` neighbour searches.
     """
 
     def __init__(
@@ -29,11 +32,11 @@ class Similarity:
         *,
         width: int,
         searches: float,
-        summed: bool,
+        form: Literal["summed", "centred", "plain"],
         threads: int,
     ) -> None:
         self._tables, self._embedding = tables, embedding
-        self._searches, self._summed = searches, summed
+        self._searches, self._form = searches, form
         self._threads, self._index = threads, Index(threads)
         name, size = embedding.name, embedding["inputs"].shape[1]
         tables.add_per_item(f"{name}.vectors", np.float32, size, served=True)
@@ -61,8 +64,9 @@ class Similarity:
         rows = rows[parts["taught"][rows] > 0]
         if not len(rows):
             return rows
-        other = parts["outputs"] if self._summed else -self._mean_input(items)
-        angles = _follow(parts["inputs"], other, self._summed, rows, parts["vectors"])
+        summed, centred = self._form == "summed", self._form == "centred"
+        other = parts["outputs"] if summed else self._mean_input(items) * np.float32(-centred)
+        angles = _follow(parts["inputs"], other, summed, rows, parts["vectors"])
         turned = angles > 0
         parts["stale"][rows] += angles
         self._index.moved(rows[turned], angles[turned])
