@@ -7,7 +7,19 @@ import argparse
 import importlib
 import json
 
-NAMES = ("train", "index", "replay", "recommend", "read", "stream", "http", "ratings", "generate")
+NAMES = (
+    "train",
+    "index",
+    "replay",
+    "recommend",
+    "read",
+    "stream",
+    "http",
+    "ratings",
+    "state",
+    "sources",
+    "generate",
+)
 
 
 def main() -> None:

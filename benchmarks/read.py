@@ -4,8 +4,6 @@ With no LOG, one is generated. A Parquet log is first written out as CSV.
 """
 
 import argparse
-import time
-from collections.abc import Callable
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -14,6 +12,7 @@ import polars as pl
 
 from alsobuy.events.log import read_log
 from alsobuy.settings import Settings
+from benchmarks.timing import seconds_of
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -36,7 +35,7 @@ def run(args: argparse.Namespace) -> dict[str, float]:
                 return len(next(log.batches(1)))
 
         works = (lambda: len(pl.read_csv(path, infer_schema_length=10_000)), read, read_and_sort)
-        rounds = [[_seconds(work) for work in works] for _ in range(args.repeats)]
+        rounds = [[seconds_of(work) for work in works] for _ in range(args.repeats)]
         peer, own, in_order = np.min(rounds, axis=0).tolist()
         return {
             "events": read(),
@@ -45,12 +44,6 @@ def run(args: argparse.Namespace) -> dict[str, float]:
             "seconds_to_first_sorted_event": round(in_order, 4),
             "ratio": round(peer / own, 3),
         }
-
-
-def _seconds(work: Callable[[], int]) -> float:
-    start = time.perf_counter()
-    work()
-    return time.perf_counter() - start
 
 
 def _as_csv(log: Path | None, rows: int, copy: Path) -> Path:

@@ -5,8 +5,6 @@ from RocksDB and returns ids and reasons. The two take turns, and each one's fas
 """
 
 import argparse
-import time
-from collections.abc import Callable
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
@@ -20,6 +18,7 @@ from alsobuy import Request, Settings, Shop
 from alsobuy.evaluation.timeline import Timeline
 from alsobuy.events.batch import USER
 from alsobuy.events.log import read_log
+from benchmarks.timing import seconds_of
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -52,16 +51,10 @@ def run(args: argparse.Namespace) -> dict[str, Any]:
             def theirs() -> None:
                 peer.recommend(chosen, matrix[chosen], N=20)
 
-            turns = [(_seconds(ours), _seconds(theirs)) for _ in range(3)]
+            turns = [(seconds_of(ours), seconds_of(theirs)) for _ in range(3)]
     own, other = np.min(turns, axis=0).tolist()
     return {
         "microseconds_per_list": round(own / len(users) * 1e6, 1),
         "als_microseconds_per_list": round(other / len(users) * 1e6, 1),
         "ratio": round(other / own, 2),
     }
-
-
-def _seconds(work: Callable[[], None]) -> float:
-    started = time.perf_counter()
-    work()
-    return time.perf_counter() - started
