@@ -10,13 +10,14 @@ from alsobuy.settings import GROUPS
 INTRODUCTION = """\
 # Configuration
 
-Each setting is a flag (`--update-interval 5`), an environment variable (`ALSOBUY_UPDATE_INTERVAL=5`),
-a line in the TOML file that `--config` names (`update_interval = 5`), and a keyword of `Shop`. A flag
-beats a variable, which beats the file. In a variable, commas separate the values of a list. In
-Python, `Settings.load(path)` reads the file and the environment.
+Each setting is a flag (`--update-interval 5`), an environment variable
+(`ALSOBUY_UPDATE_INTERVAL=5`), a line in the TOML file that `--config` names (`update_interval =
+5`), and a keyword of `Shop`. A flag beats a variable, which beats the file. In a variable, commas
+separate the values of a list. In Python, `Settings.load(path)` reads the file and the environment.
 
 - A state records the settings marked *shapes*, and keeps them. Another value is refused by name:
-  replay into a new folder, or [rebuild on Kafka](operations.md#changing-a-setting-that-shapes-the-model).
+  replay into a new folder, or
+  [rebuild on Kafka](operations.md#changing-a-setting-that-shapes-the-model).
 - A *secret* has no flag, and is never printed.
 - The `paper-*` [recipes](recipes.md) have their own defaults for the vectors.
 

@@ -9,8 +9,8 @@ from zoneinfo import ZoneInfo
 
 import msgspec
 
-from alsobuy.recommend.request import MOST_ITEMS
 from alsobuy.settings import ModelSettings, RatingSettings, ReadingSettings, Settings
+from alsobuy.settings.serving import MOST_ITEMS
 
 if TYPE_CHECKING:
     from alsobuy.evaluation.timeline import Timeline

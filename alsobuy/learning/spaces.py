@@ -68,7 +68,7 @@ class Space:
         trained = np.concatenate([items for items, _, _ in parts])
         self.similarity.note(trained, len(own), int(self._tables["size"][0]))
 
-    def refresh(self, *, extra: int = 0, at_least: int = 1) -> None:
+    def refresh(self, *, extra: int = 0, at_least: int = 0) -> None:
         """Bring what is served up to date; the arguments are those of `Similarity.search`."""
         items = int(self._tables["size"][0])
         trained = self.similarity.follow(items)

@@ -45,7 +45,9 @@ class Covisits:
     def catch_up(self, most: int) -> None:
         """Recount items with any new event, the most overdue first."""
         due = self._tables["covisits.due"]
-        rows = np.flatnonzero(due)
+        rows = np.flatnonzero(due > 0)
+        if len(rows) > most:
+            rows = rows[due[rows] >= np.partition(due[rows], -most)[-most]]
         self.recount(rows[np.argsort(-due[rows], kind="stable")[:most]])
 
     def recount(self, rows: Array) -> None:

@@ -5,7 +5,8 @@ vectors as they were when it was built, and those that are new or have moved sin
 exactly. Updating a vector in the graph costs about ten inserts, so it is rebuilt and swapped.
 """
 
-from concurrent.futures import Future, ThreadPoolExecutor
+import threading
+from concurrent.futures import Future
 from typing import Any
 
 import numpy as np
@@ -17,7 +18,7 @@ from alsobuy.models.tables import NEIGHBOUR
 
 EXACT_UP_TO = 50_000  # items; also the cost of a graph query or insert, in exact comparisons
 _MOVED = 0.3  # radians
-_SCORES_AT_ONCE = 2**22
+_SCORES_AT_ONCE, _INSERTS_AT_ONCE = 2**22, 2000
 
 
 class Index:
@@ -41,11 +42,19 @@ class Index:
 
     def cost(self, items: int) -> int:
         """Of one query, in exact comparisons."""
-        return len(self._loose(items)) + self._exact_up_to * self.uses_graph
+        loose = int(np.count_nonzero(self._drift > _MOVED)) + items - len(self._drift)
+        return loose + self._exact_up_to * self.uses_graph
 
     def search(self, vectors: Array, rows: Array, k: int) -> Array:
         """The `k` neighbours of each of `rows`. A zero vector is nobody's neighbour."""
         self._renew(vectors)
+        try:
+            return self._search(vectors, rows, k)
+        except RuntimeError:  # hnswlib's, when the graph reaches too few items from some query
+            self._graph, self._drift = None, self._drift[:0]
+            return self._search(vectors, rows, k)
+
+    def _search(self, vectors: Array, rows: Array, k: int) -> Array:
         loose = self._loose(len(vectors))
         self._wasted += len(rows) * max(self.cost(len(vectors)) - self._exact_up_to, 0)
         exact = vectors[loose] if self.uses_graph else vectors
@@ -70,33 +79,40 @@ class Index:
             return np.zeros((len(queries), 0), np.int64)
         fetched = min(4 * k + 40, self._graph.get_current_count())
         self._graph.set_ef(fetched)
-        try:
-            near = self._graph.knn_query(queries, fetched, self._threads)[0].astype(np.int64)
-        except RuntimeError:  # raised when the graph reaches too few items from some query
-            self._drift[:] = np.inf
-            return np.zeros((len(queries), 0), np.int64)
+        near = self._graph.knn_query(queries, fetched, self._threads)[0].astype(np.int64)
         return np.where(self._drift[near] > _MOVED, -1, near)
 
     def _renew(self, vectors: Array) -> None:
         """Build once the exact search has cost as much as a build does."""
         if self._building is None and self._wasted > len(vectors) * self._exact_up_to:
             present = vectors.any(axis=1)
-            builder = ThreadPoolExecutor(1)
-            future = builder.submit(_build, vectors[present], np.flatnonzero(present))
-            builder.shutdown(wait=self._threads == 1)
+            future: Future[Any] = Future()
+            work = vectors[present], np.flatnonzero(present), future
+            builder = threading.Thread(target=_build, args=work, name="alsobuy-index")
+            builder.start()
+            if self._threads == 1:
+                builder.join()
             self._building = future, np.zeros(len(vectors), np.float32)
         if self._building is not None and self._building[0].done():
             self._graph, self._drift = self._building[0].result(), self._building[1]
             self._building, self._wasted = None, 0
 
 
-def _build(vectors: Array, rows: Array) -> Any:
-    import hnswlib
+def _build(vectors: Array, rows: Array, built: Future[Any]) -> None:
+    """A large graph takes minutes, so it is given up when the program ends."""
+    try:
+        import hnswlib
 
-    graph = hnswlib.Index("ip", vectors.shape[1])
-    graph.init_index(len(rows), M=16, ef_construction=100)
-    graph.add_items(vectors, rows, num_threads=1)
-    return graph
+        graph = hnswlib.Index("ip", vectors.shape[1])
+        graph.init_index(len(rows), M=16, ef_construction=100)
+        for start in range(0, len(rows), _INSERTS_AT_ONCE):
+            if not threading.main_thread().is_alive():
+                return
+            part = slice(start, start + _INSERTS_AT_ONCE)
+            graph.add_items(vectors[part], rows[part], num_threads=1)
+        built.set_result(graph)
+    except Exception as error:
+        built.set_exception(error)
 
 
 @kernel

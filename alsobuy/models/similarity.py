@@ -76,14 +76,17 @@ class Similarity:
         self._tables.touch(f"{parts.name}.centre")
         return rows
 
-    def search(self, items: int, *, extra: int = 0, at_least: int = 1) -> None:
-        """Spend the earned searches, and `extra` ones, on the stalest rows."""
+    def search(self, items: int, *, extra: int = 0, at_least: int = 0) -> None:
+        """Spend the earned searches, and `extra` ones, on the stalest rows.
+
+        Fewer than `at_least` wait, since one pass over the vectors serves many searches.
+        """
         parts = self._embedding
-        if parts["earned"][0] + extra < at_least:
-            return
         # On a large catalogue the work stays the same, so there are fewer searches.
         affordable = min(1, 2 * EXACT_UP_TO / max(self._index.cost(items), 1))
         budget = int((parts["earned"][0] + extra) * affordable) + 1
+        if budget <= at_least:
+            return
         rows = np.flatnonzero(parts["stale"] > 0)
         if len(rows) > budget:
             rows = np.sort(rows[np.argpartition(-parts["stale"][rows], budget)[:budget]])

@@ -10,7 +10,8 @@ import numpy as np
 
 from alsobuy.compiled import Array
 from alsobuy.events.batch import keys_of
-from alsobuy.recommend.request import MOST_ITEMS, Entry, RequestError
+from alsobuy.recommend.request import Entry, RequestError
+from alsobuy.settings.serving import MOST_ITEMS
 
 _FORMAT = b"\x01"
 

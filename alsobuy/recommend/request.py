@@ -8,8 +8,8 @@ from msgspec import Meta
 
 from alsobuy.errors import InputError
 from alsobuy.events.batch import USER, VISITOR
+from alsobuy.settings.serving import MOST_ITEMS
 
-MOST_ITEMS = 1000  # in an answer, and in each list of a request
 MOST_TERMS = 100  # categories, attributes, and values of one attribute
 _CURSOR_LENGTH = 11 * MOST_ITEMS
 

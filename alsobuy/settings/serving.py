@@ -7,6 +7,8 @@ from msgspec import Meta
 
 from alsobuy.settings.declare import setting
 
+MOST_ITEMS = 1000  # in an answer, and in each list of a request
+
 
 @dataclass(frozen=True, kw_only=True)
 class ServingSettings:

@@ -4,8 +4,8 @@ import logging
 import threading
 from tempfile import TemporaryDirectory
 
-from alsobuy.recommend.request import MOST_ITEMS
 from alsobuy.settings import Settings
+from alsobuy.settings.serving import MOST_ITEMS
 from alsobuy.stream.embedded.shop import Shop
 
 log = logging.getLogger(__name__)
