@@ -14,7 +14,7 @@ import numpy as np
 from alsobuy import Shop
 from alsobuy.events.log import read_log
 from alsobuy.models.index import Index
-from alsobuy.stream.embedded.replay import SLICE
+from alsobuy.sessions.journal import LARGEST_ROUND
 
 _QUERIES = 500
 
@@ -31,7 +31,7 @@ def run(args: argparse.Namespace) -> dict[str, float]:
         Shop(folder) as shop,
         read_log([args.log], shop.settings) as log,
     ):
-        for events in log.batches(SLICE):
+        for events in log.batches(LARGEST_ROUND):
             shop.ingest(events)
             if shop.sessions.tally.events < len(log) / 2:
                 continue

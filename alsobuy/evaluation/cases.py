@@ -15,11 +15,11 @@ from alsobuy.compiled import Array
 from alsobuy.errors import InputError
 from alsobuy.evaluation.timeline import Timeline
 from alsobuy.events.batch import RATING
+from alsobuy.sessions.journal import LARGEST_ROUND
 from alsobuy.sessions.rows import history
 from alsobuy.sessions.sessionizer import Sessionizer
 from alsobuy.sessions.store import ShopperStore
 from alsobuy.settings import Settings
-from alsobuy.stream.embedded.replay import SLICE
 
 log = logging.getLogger(__name__)
 TRAINING_SHARE = 0.8  # the paper trains on eight months and tests on two
@@ -146,5 +146,5 @@ class _Histories:
 
     def _advance(self, time: int) -> None:
         start, self._position = self._position, self._timeline.position(time)
-        for events in self._timeline[start : self._position].batches(SLICE):
+        for events in self._timeline[start : self._position].batches(LARGEST_ROUND):
             self._sessions.commit(self._sessions.step(events), {})

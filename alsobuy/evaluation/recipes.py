@@ -13,10 +13,11 @@ from alsobuy.learning.trainer import Trainer
 from alsobuy.models.model import Model
 from alsobuy.recommend.recommender import Recommender
 from alsobuy.recommend.request import Request
+from alsobuy.sessions.journal import LARGEST_ROUND
 from alsobuy.sessions.sessionizer import Sessionizer
 from alsobuy.settings import Settings
 from alsobuy.settings.model import RECIPES
-from alsobuy.stream.embedded.replay import SLICE, slices
+from alsobuy.stream.embedded.replay import slices
 
 
 @dataclass
@@ -39,7 +40,7 @@ class Served:
 
     def learn(self, until: int) -> None:
         start, self._position = self._position, self._timeline.position(until)
-        for events in slices(self._timeline[start : self._position].batches(SLICE), start):
+        for events in slices(self._timeline[start : self._position].batches(LARGEST_ROUND), start):
             change = self._sessions.step(events)
             self._sessions.commit(change, {})
             self._trainer.learn(change.steps)

@@ -11,6 +11,12 @@ from alsobuy.events.batch import EVENT, Events, key_of
 from alsobuy.sessions.clock import Clock
 
 FORMAT = 1
+LARGEST_ROUND = 4096
+
+
+def round_size(learned: int) -> int:
+    """Events to learn together. They are predicted first, so a young model gets few."""
+    return min(max(learned // 50, 32), LARGEST_ROUND)
 
 
 class Tally(msgspec.Struct, frozen=True):

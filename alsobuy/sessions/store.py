@@ -103,7 +103,10 @@ class ShopperStore:
         self._db.compact_range(None, None, options)
 
     def close(self) -> None:
-        self._db.close()
+        try:
+            self._db.close()
+        except Exception as error:
+            raise StateError(f"cannot write to {self._path}: {error}") from error
 
     def _scan(self, space: bytes, prefix: str) -> Iterator[tuple[str, bytes]]:
         start = space + prefix.encode()

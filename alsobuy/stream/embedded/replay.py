@@ -12,13 +12,13 @@ from alsobuy.errors import InputError
 from alsobuy.events.batch import Events, keys_of
 from alsobuy.events.log import Log
 from alsobuy.progress import progress_bar
+from alsobuy.sessions.journal import LARGEST_ROUND, round_size
 from alsobuy.stream.erasure import deleted
 
 if TYPE_CHECKING:
     from alsobuy.stream.embedded.shop import Shop
 
 logger = logging.getLogger(__name__)
-SLICE = 4096
 
 
 class Replayed(msgspec.Struct, frozen=True):
@@ -35,7 +35,7 @@ def replay(shop: "Shop", log: Log, *, progress: bool) -> Replayed:
     before = shop.sessions.tally
     _keep_rejected(shop, log)
     with progress_bar(len(log), shown=progress) as bar:
-        for events in slices(log.batches(SLICE), before.events):
+        for events in slices(log.batches(LARGEST_ROUND), before.events):
             shop.ingest(events)
             bar.update(len(events))
         shop.ingest(Events.joined([]), shop.sessions.tally.clock.settled())
@@ -53,11 +53,11 @@ def replay(shop: "Shop", log: Log, *, progress: bool) -> Replayed:
 
 
 def slices(batches: Iterable[Events], learned: int) -> Iterator[Events]:
-    """A slice is predicted before it is learned, so a young model gets small ones."""
+    """The batches, cut into rounds for a trainer that has `learned` so many events."""
     for batch in batches:
         start = 0
         while start < len(batch):
-            end = min(start + max(32, learned // 50), len(batch))
+            end = min(start + round_size(learned), len(batch))
             yield batch if end - start == len(batch) else batch.take(np.arange(start, end))
             learned, start = learned + end - start, end
 

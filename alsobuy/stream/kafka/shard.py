@@ -114,7 +114,7 @@ class Shard:
         async with self.lock:
             self.ready = False
             # After a failed write RocksDB fails to close too. The journal has what it lacks.
-            with suppress(Exception):
+            with suppress(StateError):
                 self.store.close()
 
     @asynccontextmanager

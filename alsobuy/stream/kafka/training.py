@@ -11,6 +11,7 @@ from alsobuy.errors import StateError
 from alsobuy.learning.trainer import Trainer
 from alsobuy.models.versions import Manifest, Versions
 from alsobuy.sessions.clock import DAY
+from alsobuy.sessions.journal import round_size
 from alsobuy.settings import Settings
 from alsobuy.stream.kafka.clients import BrokerError, explained, quieten_clients
 from alsobuy.stream.kafka.connection import Connection, now_ms
@@ -115,8 +116,7 @@ class _Term:
 
     async def _learn(self) -> bool:
         """One batch. Returns whether it was a full one."""
-        # A batch is predicted before it is learned, so a young model gets small ones.
-        room = min(max(self._trainer.events // 50, 32), 4096)
+        room = round_size(self._trainer.events)
         steps = self._feed.pop(room)
         if steps and (steps.shoppers or steps.deleted):
             waited = now_ms() - max(self._feed.written, self._began)
