@@ -19,7 +19,7 @@ from alsobuy.settings import Settings
 
 LEFT_OUT = {
     "second hop": "alsobuy.models.covisits._hop",
-    "co-visits": "alsobuy.models.covisits.Covisits.recount",
+    "co-visits": "alsobuy.models.covisits.Covisits.serve",
     "vectors": "alsobuy.learning.spaces.Space.learn",
     "trending candidates": "alsobuy.models.popularity.Popularity._rank",
     "ranker training": "alsobuy.learning.ranker.RankerTrainer.learn",

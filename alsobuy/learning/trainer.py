@@ -2,8 +2,9 @@
 
 import os
 from collections.abc import Callable, Mapping
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass, field
+from functools import partial
 from pathlib import Path
 
 import msgspec
@@ -170,27 +171,29 @@ class Trainer:
             for space in self._spaces:
                 space.learn(self._memory, fresh, waiting.rehearse, self._pool, threads)
 
-        ranker, covisits = self._ranker, self._covisits
-        if ranker is None or covisits is None:
+        rows = traces["item"]
+        self._popularity.tally(traces, flags)
+        if self._ranker is None or self._covisits is None:
             train_vectors(self._threads)
-            self._popularity.learn(traces, flags)
+            self._popularity.serve(rows)
             return
+        # The ranker must not know these events yet, so nothing of them is served until it ends.
+        ranking = self._beside(partial(self._ranker.learn, waiting.samples))
+        training = self._beside(partial(train_vectors, max(self._threads - 2, 1)))
+        counted = self._covisits.count(self._covisits.due_after(rows, len(self._vocabulary)))
+        ranking.result()
+        training.result()
 
-        def train_the_rest() -> None:
-            # The ranker goes first: nothing that it reads may know of these events yet.
-            ranker.learn(waiting.samples)
-            self._popularity.learn(traces, flags)
-            covisits.learn(traces["item"], len(self._vocabulary))
+        searching = self._beside(partial(self._spaces[0].refresh, at_least=64))
+        self._popularity.serve(rows)
+        self._covisits.serve(*counted)
+        searching.result()
 
-        self._side_by_side(train_the_rest, lambda: train_vectors(max(self._threads - 1, 1)))
-        self._spaces[0].refresh(at_least=64)
-
-    def _side_by_side(self, first: Callable[[], None], second: Callable[[], None]) -> None:
-        other = self._pool.submit(first)
+    def _beside(self, job: Callable[[], None]) -> Future[None]:
+        started = self._pool.submit(job)
         if self._threads == 1:
-            other.result()
-        second()
-        other.result()
+            started.result()
+        return started
 
     def _erase(self, shoppers: Array) -> None:
         rows = np.unique(np.concatenate([self._memory.erase(shopper) for shopper in shoppers]))

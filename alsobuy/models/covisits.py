@@ -33,14 +33,14 @@ class Covisits:
         tables.add("covisits.swept", np.zeros(1))
         self._places = np.zeros(0, np.int32)
 
-    def learn(self, rows: Array, items: int) -> None:
-        """Note events of these rows, in a vocabulary of `items`, and recount what is due."""
+    def due_after(self, rows: Array, items: int) -> Array:
+        """Note events of these rows, in a vocabulary of `items`. Returns the rows to recount."""
         due, swept = self._tables["covisits.due"], self._tables["covisits.swept"]
         counted = np.minimum(self._tables["tallies"][rows, EVENTS], DEPTH)
         np.add.at(due, rows, (1 / (GROWTH * counted)).astype(np.float32))
         start, swept[0] = int(swept[0]), swept[0] + min(SWEEP * len(rows), items)
         stale = np.arange(start, int(swept[0])) % items
-        self.recount(np.union1d(rows[due[rows] >= 1], stale))
+        return np.union1d(rows[due[rows] >= 1], stale)
 
     def catch_up(self, most: int) -> None:
         """Recount items with any new event, the most overdue first."""
@@ -51,13 +51,20 @@ class Covisits:
         self.recount(rows[np.argsort(-due[rows], kind="stable")[:most]])
 
     def recount(self, rows: Array) -> None:
+        self.serve(*self.count(rows))
+
+    def count(self, rows: Array) -> tuple[Array, Array]:
+        """The rows and their new lists. Nothing that is served changes until `serve`."""
         tables, memory = self._tables, self._memory
         if len(self._places) != len(tables["covisits"]):
             self._places = np.zeros(len(tables["covisits"]), np.int32)
-        rows = rows.astype(np.int64)
-        _count(
-            memory.ring, memory.latest, tables["tallies"], rows, tables["covisits"], self._places
-        )
+        rows, lists = rows.astype(np.int64), tables["covisits"].take(rows, axis=0)
+        _count(memory.ring, memory.latest, tables["tallies"], rows, lists, self._places)
+        return rows, lists
+
+    def serve(self, rows: Array, lists: Array) -> None:
+        tables = self._tables
+        tables["covisits"].view(np.int64)[rows] = lists.view(np.int64)  # quicker than by field
         _hop(tables["tallies"], rows, tables["covisits"], self._places)
         tables["covisits.due"][rows] = 0
         tables.touch("covisits", rows)
@@ -89,11 +96,11 @@ def _keep_best(entries: Array, found: Array, sums: Array, scale: float) -> None:
 
 @kernel
 def _count(
-    ring: Array, latest: Array, tallies: Array, rows: Array, covisits: Array, places: Array
+    ring: Array, latest: Array, tallies: Array, rows: Array, lists: Array, places: Array
 ) -> None:
     found = np.empty(min(len(places), 20_000) + 1, np.int32)
     sums = np.empty((SECOND_HOP, len(found)), np.float32)
-    for row in rows:
+    for place, row in enumerate(rows):
         at = latest[row] - 1
         if at < 0:
             continue
@@ -114,7 +121,7 @@ def _count(
             )
         for source in range(SECOND_HOP):
             evidence = bought if source == BOUGHT else seen
-            _keep_best(covisits[row, source], found, sums[source], 1 / (evidence + 1))
+            _keep_best(lists[place, source], found, sums[source], 1 / (evidence + 1))
         for n in range(1, found[0] + 1):
             places[found[n]] = 0
 

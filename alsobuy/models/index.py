@@ -7,9 +7,11 @@ exactly. Updating a vector in the graph costs about ten inserts, so it is rebuil
 
 import threading
 from concurrent.futures import Future
+from functools import cache
 from typing import Any
 
 import numpy as np
+from threadpoolctl import ThreadpoolController
 
 from alsobuy.compiled import Array, kernel
 from alsobuy.models.products import dot
@@ -18,6 +20,8 @@ from alsobuy.models.tables import NEIGHBOUR
 
 EXACT_UP_TO = 50_000  # items; also the cost of a graph query or insert, in exact comparisons
 _MOVED = 0.3  # radians
+_MANY_QUERIES = 2000
+_thread_pools = cache(ThreadpoolController)
 _SCORES_AT_ONCE, _INSERTS_AT_ONCE = 2**22, 2000
 
 
@@ -48,11 +52,14 @@ class Index:
     def search(self, vectors: Array, rows: Array, k: int) -> Array:
         """The `k` neighbours of each of `rows`. A zero vector is nobody's neighbour."""
         self._renew(vectors)
-        try:
-            return self._search(vectors, rows, k)
-        except RuntimeError:  # hnswlib's, when the graph reaches too few items from some query
-            self._graph, self._drift = None, self._drift[:0]
-            return self._search(vectors, rows, k)
+        # BLAS threads spin for a while after a product, which would take a core from training.
+        threads = self._threads if len(rows) > _MANY_QUERIES else 1
+        with _thread_pools().limit(limits=threads, user_api="blas"):
+            try:
+                return self._search(vectors, rows, k)
+            except RuntimeError:  # hnswlib's, when the graph reaches too few items from a query
+                self._graph, self._drift = None, self._drift[:0]
+                return self._search(vectors, rows, k)
 
     def _search(self, vectors: Array, rows: Array, k: int) -> Array:
         loose = self._loose(len(vectors))

@@ -36,13 +36,18 @@ class Popularity:
         tables.add("leaders", np.zeros((HEATS, TRENDING), NEIGHBOUR))
 
     def count(self, rows: Array) -> None:
-        """Every accepted event counts here, also a low rating, which `learn` never sees."""
+        """Every accepted event counts here, also a low rating, which `tally` never sees."""
         np.add.at(self._tables["counts"], rows, 1)
 
-    def learn(self, traces: Array, flags: Array) -> None:
-        tables = self._tables
-        touched = np.unique(traces["item"])
-        _tally(tables["tallies"], tables["shop"][0], traces, flags)
+    def tally(self, traces: Array, flags: Array) -> None:
+        """Nothing that is served changes until `serve`."""
+        self._shop = self._tables["shop"][0].copy()
+        _tally(self._tables["tallies"], self._shop, traces, flags)
+
+    def serve(self, rows: Array) -> None:
+        """After each `tally`, with the rows of its events."""
+        tables, touched = self._tables, np.unique(rows)
+        tables["shop"][0] = self._shop
         _describe(tables["tallies"], tables["shop"][0], touched, tables["traits"])
         self._rank(touched)
         tables.touch("traits", touched)
@@ -57,7 +62,7 @@ class Popularity:
         shares = np.exp2(np.maximum(heats, -100))
         for heat in range(HEATS):
             _fill(leaders[heat], rows, shares[:, heat])
-        _fill(trending, rows, shares @ _TRENDING_BLEND)
+        _fill(trending, rows, np.einsum("ih,h->i", shares, _TRENDING_BLEND))
 
 
 def _fill(entries: Array, rows: Array, strengths: Array) -> None:

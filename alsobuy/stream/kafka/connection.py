@@ -4,7 +4,7 @@ import asyncio
 import logging
 import time
 from collections.abc import AsyncIterator, Awaitable, Callable, Iterable, Mapping, Sequence
-from contextlib import asynccontextmanager
+from contextlib import asynccontextmanager, suppress
 from typing import Any, Self, TypeVar
 
 from aiokafka import AIOKafkaConsumer, AIOKafkaProducer, TopicPartition
@@ -19,10 +19,18 @@ Record = Any  # aiokafka's ConsumerRecord
 Message = tuple[bytes | None, bytes | None]  # key and value
 
 EARLIEST, LATEST = -2, -1  # in place of a time
+_STUCK_SECONDS, _STOP_SECONDS = 30, 3
 
 
 def now_ms() -> int:
     return time.time_ns() // 1_000_000
+
+
+async def _stop(client: Any) -> None:
+    """aiokafka waits for its own tasks, which can miss being cancelled as a broker goes away."""
+    with suppress(TimeoutError):
+        async with asyncio.timeout(_STOP_SECONDS):
+            await client.stop()
 
 
 class Connection:
@@ -43,9 +51,7 @@ class Connection:
         return self
 
     async def __aexit__(self, *_: object) -> None:
-        await self._lookup.stop()
-        await self._publisher.stop()
-        await self._producer.stop()
+        await asyncio.gather(*map(_stop, (self._lookup, self._publisher, self._producer)))
 
     async def send(self, topic: str, partition: int, key: bytes | None, value: bytes) -> int:
         """To a topic of the app's own. Returns the offset at which the record landed."""
@@ -100,14 +106,17 @@ class Connection:
         return range(start[partition], end[partition])
 
     async def read(self, topic: str, partition: int, span: range) -> AsyncIterator[Record]:
-        if not span:
-            return
-        async with self.reader(topic, {partition: span.start}) as consumer:
-            place = TopicPartition(topic, partition)
-            while await consumer.position(place) < span.stop:
-                for record in (await consumer.getmany(timeout_ms=200)).get(place, ()):
-                    if record.offset < span.stop:
-                        yield record
+        """A consumer that has stopped getting anywhere is replaced."""
+        place, position = TopicPartition(topic, partition), span.start
+        while position < span.stop:
+            async with self.reader(topic, {partition: position}) as consumer:
+                moved = time.monotonic()
+                while position < span.stop and time.monotonic() < moved + _STUCK_SECONDS:
+                    for record in (await consumer.getmany(timeout_ms=200)).get(place, ()):
+                        if record.offset < span.stop:
+                            yield record
+                    if (reached := await consumer.position(place)) > position:
+                        position, moved = reached, time.monotonic()
 
     async def read_topic(self, topic: str) -> AsyncIterator[Record]:
         """All that the topic holds now, a partition at a time."""
@@ -130,7 +139,7 @@ class Connection:
                 consumer.seek(TopicPartition(topic, partition), offset)
             yield consumer
         finally:
-            await consumer.stop()
+            await _stop(consumer)
 
     async def watch(self) -> None:
         """Say when the broker goes away and when it is back, even if nothing is being sent."""
@@ -156,7 +165,7 @@ class Connection:
             try:
                 await client.start()
             except BaseException:
-                await client.stop()
+                await _stop(client)
                 raise
             return client
 

@@ -3,13 +3,18 @@
 import asyncio
 import signal
 from collections.abc import Callable, Coroutine
+from contextlib import suppress
 from typing import Any, TypeVar
 
 Result = TypeVar("Result")
 
 
-async def together(*jobs: Coroutine[Any, Any, Any]) -> None:
-    """Until one ends or fails. The rest are then cancelled, the last first, and waited for."""
+async def together(*jobs: Coroutine[Any, Any, Any], patience: float | None = None) -> None:
+    """Until one ends or fails. The rest are then cancelled, the last first, and waited for.
+
+    A job is cancelled again after each `patience` seconds. aiokafka swallows a cancellation that
+    comes while one of its clients is stopping.
+    """
     tasks = [asyncio.create_task(job) for job in jobs]
     try:
         done, _ = await asyncio.wait(tasks, return_when=asyncio.FIRST_COMPLETED)
@@ -17,7 +22,8 @@ async def together(*jobs: Coroutine[Any, Any, Any]) -> None:
             task.result()
     finally:
         for task in reversed(tasks):
-            task.cancel()
+            while task.cancel():
+                await asyncio.wait([task], timeout=patience)
             await asyncio.gather(task, return_exceptions=True)
 
 
@@ -27,7 +33,10 @@ async def finishing(work: Callable[[], Result]) -> Result:
     try:
         return await asyncio.shield(running)
     except asyncio.CancelledError:
-        await running
+        while not running.done():
+            with suppress(asyncio.CancelledError):
+                await asyncio.wait([running])
+        running.result()
         raise
 
 

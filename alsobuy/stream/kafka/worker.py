@@ -25,6 +25,7 @@ from alsobuy.stream.kafka.transport import Slice
 log = logging.getLogger(__name__)
 
 _BACKLOG = 5000  # unread events, beyond which a partition's lists wait
+_CANCEL_SECONDS = 1  # a partition that does not let go would hold up every rebalance
 _KEEP_SECONDS = 3600  # for the store of a lost partition, which a rolling restart gives back
 
 
@@ -110,7 +111,7 @@ class Worker:
         self.shards[number] = shard
         try:
             began = time.monotonic()
-            await shard.recover()
+            await together(shard.recover(), patience=_CANCEL_SECONDS)
             shoppers, seconds = shard.sessionizer.stored, time.monotonic() - began
             log.info("partition %d is ready: %d shoppers, %.1f s", number, shoppers, seconds)
             jobs = [self._tick(shard), _purge_daily(shard.store)]
@@ -118,7 +119,7 @@ class Worker:
                 jobs.append(self._publish(shard, self.lists))
             if self.lists and number == 0:
                 jobs.append(ItemLists(self.connection, self.lists).run(self.now))
-            await together(*jobs)
+            await together(*jobs, patience=_CANCEL_SECONDS)
         finally:
             del self.shards[number]
             await shard.close()

@@ -1,0 +1,24 @@
+import asyncio
+import time
+from contextlib import suppress
+
+from alsobuy.stream.kafka.tasks import finishing, together
+
+
+def test_a_job_that_misses_a_cancellation_is_cancelled_again_and_thread_work_is_finished():
+    ended = []
+
+    async def deaf():
+        with suppress(asyncio.CancelledError):
+            await asyncio.Event().wait()
+        try:
+            await asyncio.Event().wait()
+        finally:
+            ended.append("deaf")
+
+    def work():
+        time.sleep(0.2)
+        ended.append("work")
+
+    asyncio.run(together(deaf(), finishing(work), asyncio.sleep(0.01), patience=0.01))
+    assert ended == ["work", "deaf"]
