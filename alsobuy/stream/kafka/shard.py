@@ -110,6 +110,19 @@ class Shard:
             await self._warn_of_expired()
             self.ready = True
 
+    async def erased_meanwhile(self) -> list[str]:
+        """Catch up with what another owner has committed, and name the shoppers that it erased."""
+        async with self._alone():
+            held, erased = await self._journal.span(), list[str]()
+            missed = range(max(self._end, held.start), held.stop)
+            async for landed in self._journal.read(missed):
+                steps = Steps.decode(landed.entry.steps)
+                erased += [*steps.forgotten, *(shopper for shopper, _ in steps.deleted)]
+            if not (missed and self.ready):
+                return erased
+            await self.catch_up()
+            return [shopper for shopper in erased if self.store.get(shopper) is None]
+
     async def close(self) -> None:
         async with self.lock:
             self.ready = False

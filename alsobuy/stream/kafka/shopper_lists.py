@@ -8,7 +8,7 @@ from itertools import takewhile
 
 from msgspec.structs import replace
 
-from alsobuy.events.batch import LONE_ORDER, USER
+from alsobuy.events.batch import LONE_ORDER, USER, VISITOR
 from alsobuy.recommend.request import Request
 from alsobuy.sessions.rows import history
 from alsobuy.sessions.store import SHOPPER_BUCKETS
@@ -35,6 +35,7 @@ class ShopperLists:
         self._reached = 0  # their number
         self._rollbacks, self._model = lists.rollbacks, lists.reader.model.name
         self._model_seen = self._resume = 0.0
+        self._sent = time.monotonic()
 
     async def publish_some(self, now: int) -> None:
         owed = self._shard.owed
@@ -57,24 +58,39 @@ class ShopperLists:
 
     async def _publish(self, shoppers: list[str], now: int) -> None:
         """A shopper with no events left gets a tombstone. With no model, the rest wait for one."""
-        names = self._connection.names
-        messages: dict[str, list[Message]] = {names.users: [], names.visitors: []}
+        values: dict[str, bytes | None] = {}
         shoppers = [shopper for shopper in shoppers if not shopper.startswith(LONE_ORDER)]
         for shopper, row in zip(shoppers, self._shard.store.get_many(shoppers), strict=True):
-            bare, events, value = shopper[len(USER) :], history(row), None
-            is_user = shopper.startswith(USER)
-            if len(events):
-                if not self._lists.reader.model.events:
-                    self._shard.refreshing = replace(self._shard.refreshing, learned=0)
-                    continue
+            bare, events = shopper[len(USER) :], history(row)
+            if not len(events):
+                values[shopper] = None
+            elif not self._lists.reader.model.events:
+                self._shard.refreshing = replace(self._shard.refreshing, learned=0)
+            else:
+                is_user = shopper.startswith(USER)
                 request = Request(user=bare) if is_user else Request(anonymous_id=bare)
                 answer = self._lists.recommender.answer(request, events, now)
-                value = encoded(answer)
+                values[shopper] = encoded(answer)
                 if shopper in self._active:
                     self._listed[shopper] = digest(answer)
-            messages[names.users if is_user else names.visitors].append((bare.encode(), value))
-        sends = [self._connection.send_all(*each) for each in messages.items() if each[1]]
-        await asyncio.gather(*sends)
+        await asyncio.shield(self._send_checked(values))
+
+    async def _send_checked(self, values: dict[str, bytes | None]) -> None:
+        """Nothing fences an output topic. So after a pause in which the partition may have moved,
+        take back the lists of shoppers whom another owner has erased, even if it is lost by now.
+        """
+        await self._send(values)
+        last, self._sent = self._sent, time.monotonic()
+        if self._sent - last > self._connection.settings.member_timeout / 2:
+            await self._send(dict.fromkeys(await self._shard.erased_meanwhile()))
+
+    async def _send(self, values: dict[str, bytes | None]) -> None:
+        names = self._connection.names
+        messages: dict[str, list[Message]] = {USER: [], VISITOR: [], LONE_ORDER: []}
+        for shopper, value in values.items():
+            messages[shopper[: len(USER)]].append((shopper[len(USER) :].encode(), value))
+        topics = ((names.users, messages[USER]), (names.visitors, messages[VISITOR]))
+        await asyncio.gather(*(self._connection.send_all(*each) for each in topics if each[1]))
 
     def _note_active(self, shoppers: list[str]) -> None:
         now, active = time.monotonic(), self._active
