@@ -56,6 +56,11 @@ class Shard:
     def progress(self) -> Progress:
         return self._last.progress
 
+    @property
+    def applied(self) -> int:
+        """The store holds the journal up to this offset."""
+        return self._applied
+
     def position(self, topic: str, partition: int) -> int:
         return self.progress.offsets.get(topic, {}).get(partition, 0)
 
@@ -110,11 +115,11 @@ class Shard:
             await self._warn_of_expired()
             self.ready = True
 
-    async def erased_meanwhile(self) -> list[str]:
-        """Catch up with what another owner has committed, and name the shoppers that it erased."""
+    async def erased_since(self, offset: int) -> list[str]:
+        """Catch up with the journal, and name the shoppers erased from that offset on."""
         async with self._alone():
             held, erased = await self._journal.span(), list[str]()
-            missed = range(max(self._end, held.start), held.stop)
+            missed = range(max(offset, held.start), held.stop)
             async for landed in self._journal.read(missed):
                 steps = Steps.decode(landed.entry.steps)
                 erased += [*steps.forgotten, *(shopper for shopper, _ in steps.deleted)]

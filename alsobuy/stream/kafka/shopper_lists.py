@@ -73,16 +73,20 @@ class ShopperLists:
                 values[shopper] = encoded(answer)
                 if shopper in self._active:
                     self._listed[shopper] = digest(answer)
-        await asyncio.shield(self._send_checked(values))
+        # Gathered, so that a failure after a cancellation is not left unretrieved.
+        sending = self._send_checked(values, self._shard.applied)
+        [failure] = await asyncio.shield(asyncio.gather(sending, return_exceptions=True))
+        if failure:
+            raise failure
 
-    async def _send_checked(self, values: dict[str, bytes | None]) -> None:
+    async def _send_checked(self, values: dict[str, bytes | None], read_at: int) -> None:
         """Nothing fences an output topic. So after a pause in which the partition may have moved,
         take back the lists of shoppers whom another owner has erased, even if it is lost by now.
         """
         await self._send(values)
         last, self._sent = self._sent, time.monotonic()
         if self._sent - last > self._connection.settings.member_timeout / 2:
-            await self._send(dict.fromkeys(await self._shard.erased_meanwhile()))
+            await self._send(dict.fromkeys(await self._shard.erased_since(read_at)))
 
     async def _send(self, values: dict[str, bytes | None]) -> None:
         names = self._connection.names
