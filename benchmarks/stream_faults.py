@@ -19,7 +19,7 @@ from alsobuy.events.decoder import Decoder
 from alsobuy.sessions.sessionizer import Sessionizer
 from alsobuy.sessions.store import ShopperStore
 from alsobuy.settings import Settings
-from alsobuy.stream.kafka.topics import Admin
+from alsobuy.stream.kafka.topics import DEFAULT_PARTITIONS, Admin
 from benchmarks.stream_rig import App, Event, Process, clicks, histories, message
 from scripts.kafka_broker import LocalBroker
 
@@ -83,8 +83,30 @@ class Storm:
         self._send(len(self._waiting))
         self._producer.flush()
 
+    def until_trimmed(self) -> list[Event]:
+        """Send more clicks until Kafka has dropped the start of every partition's journal.
+
+        That takes two rounds of copies and then a checkpoint, and how many events earn a round
+        depends on how they happened to be sliced. Returns the clicks.
+        """
+        sent: list[Event] = []
+        numbers = range(DEFAULT_PARTITIONS)
+        places = [TopicPartition(self._app.names.journal, n) for n in numbers]
+
+        def trimmed() -> bool:
+            if all(consumer.beginning_offsets(places).values()):
+                return True
+            self._waiting = [e | {"user": f"{e['user']}+{len(sent)}"} for e in clicks(4000, 100)]
+            sent.extend(self._waiting)
+            self._send(len(self._waiting))
+            return False
+
+        with closing(KafkaConsumer(bootstrap_servers=self._broker.address)) as consumer:
+            self._app.until(trimmed, "a trimmed journal", pause=1)
+        return sent
+
     def settle(self, events: int) -> tuple[dict[str, bytes], Any]:
-        """Stop everything. One worker with a new disk then rebuilds all from the journal."""
+        """Stop everything. One worker with a new disk then rebuilds all from what is left."""
         self._producer.close()
         status = self._app.caught_up(events)
         for process in [*self._workers, self._trainer]:
@@ -187,18 +209,15 @@ def run_faults(
         for n, fault in enumerate(faults):
             print(f"{n + 1}/{len(faults)} {fault}", file=sys.stderr, flush=True)
             storm.strike(fault, events[n * count // len(faults) : (n + 1) * count // len(faults)])
-        found, status = storm.settle(count)
-        with closing(KafkaConsumer(bootstrap_servers=broker.address)) as consumer:
-            places = [TopicPartition(app.names.journal, n) for n in range(len(status.partitions))]
-            trimmed = all(consumer.beginning_offsets(places).values())
+        events += storm.until_trimmed()
+        found, status = storm.settle(len(events))
     return {
         "faults": dict(Counter(faults)),
-        "sent": count,
+        "sent": len(events),
         "accepted": status.events,
         # A slice that was applied twice would be dropped as duplicates, and show only here.
         "repeats": sum(partition.repeats for partition in status.partitions),
         "same_histories": found == undisturbed(events, folder / "replay", app.settings),
         "same_counts": app.counts(store) == Counter(event["item"] for event in events),
-        "journal_was_trimmed": trimmed,
         "lost_races": sum(each.log.count("journal first") for each in app.processes),
     }
