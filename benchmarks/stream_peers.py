@@ -18,7 +18,7 @@ from alsobuy.settings import Settings
 
 def remembered(history: list[Any], event: dict[str, Any], settings: Settings) -> list[Any]:
     """The peers' job: add an event, marked if it opens a session, and cap the history."""
-    opens = not history or event["ts"] - history[-1][0] > 1000 * settings.session_timeout
+    opens = not history or event["ts"] - history[-1][0] > settings.timeout_ms
     history.append([event["ts"], event["item"], event.get("type", "view"), opens])
     return history[-settings.history_events :]
 

@@ -37,7 +37,7 @@ def run(args: argparse.Namespace, settings: Settings) -> None:
     from alsobuy.events.summary import summarize
 
     with read_log(args.logs, settings, check=False) as log:
-        summary = summarize(log, settings.session_timeout)
+        summary = summarize(log, settings.timeout_ms)
         if args.rejected:
             with args.rejected.open("xb") as file:
                 file.writelines(msgspec.json.encode(row) + b"\n" for row in log.rejected)

@@ -39,7 +39,7 @@ def fit_doc2vec(corpus: list[TaggedDocument], settings: Settings, threads: int) 
 
 
 def _sessions(timeline: Timeline, settings: Settings) -> Iterator[tuple[str, list[str]]]:
-    order, opens = timeline.sessions(settings.session_timeout)
+    order, opens = timeline.sessions(settings.timeout_ms)
     items = timeline.item_names.texts[timeline.items[order]].tolist()
     shoppers = timeline.shopper_names.texts[timeline.shoppers[order[opens]]].tolist()
     spans = pairwise([*np.flatnonzero(opens).tolist(), len(items)])

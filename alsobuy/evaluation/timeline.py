@@ -104,15 +104,12 @@ class Timeline:
         columns = {name: self.records[name] for name in ("ts", "kind", "id", "order")}
         return pl.DataFrame({"shopper": self.shoppers, "item": self.items, **columns})
 
-    def sessions(self, timeout: float) -> tuple[Array, Array]:
-        """Positions by shopper and then time, and whether each opens a session.
-
-        `timeout` is in seconds.
-        """
+    def sessions(self, timeout_ms: int) -> tuple[Array, Array]:
+        """Positions by shopper and then time, and whether each opens a session."""
         order = np.argsort(self.shoppers, kind="stable")
         opens = np.ones(len(self), bool)
         another = np.diff(self.shoppers[order]) != 0
-        opens[1:] = another | (np.diff(self.times[order]) > timeout * 1000)
+        opens[1:] = another | (np.diff(self.times[order]) > timeout_ms)
         return order, opens
 
 

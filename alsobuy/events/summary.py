@@ -36,7 +36,7 @@ class Summary(msgspec.Struct):
     rejected_examples: list[Rejected] = []
 
 
-def summarize(log: Log, session_timeout: float) -> Summary:
+def summarize(log: Log, timeout_ms: int) -> Summary:
     summary = Summary(
         log.columns,
         skipped=log.skipped.total(),
@@ -61,7 +61,7 @@ def summarize(log: Log, session_timeout: float) -> Summary:
         # A share of the shoppers at a time, so that the memory needed stays that of one part.
         for n in range(len(parts)):
             share = events.filter(pl.col("shopper").hash() % len(parts) == n)
-            _count_shoppers(share, int(session_timeout * 1000), summary)
+            _count_shoppers(share, timeout_ms, summary)
     return summary
 
 

@@ -69,7 +69,7 @@ class Trainer:
         self._threads = settings.threads or _cores()
         self._pool = ThreadPoolExecutor(self._threads, "alsobuy-train")
 
-        timeout, default = int(settings.session_timeout * 1000), settings.recipe == "default"
+        timeout, default = settings.timeout_ms, settings.recipe == "default"
         tables = self._tables = Tables(saved)
         self._vocabulary = Vocabulary(tables)
         self._popularity = Popularity(tables)

@@ -45,7 +45,7 @@ class Recommender:
     ) -> None:
         self.catalog = Catalog() if catalog is None else catalog
         self._source, self._settings = source, settings
-        self._timeout = int(settings.session_timeout * 1000)
+        self._timeout = settings.timeout_ms
         self._follow(Model("", {}))
 
     def answer(self, request: Request, history: Array, now: int) -> Answer:

@@ -46,9 +46,8 @@ def sweep(
     if excess <= 0:
         return forgotten, bucket
     expired = set(forgotten)
-    timeout = int(settings.session_timeout * 1000)
     ranked = sorted(
-        (len(split_sessions(row.events, timeout)) > 1, row.touched, key)
+        (len(split_sessions(row.events, settings.timeout_ms)) > 1, row.touched, key)
         for key, row in rows.items()
         if key not in expired
     )

@@ -56,7 +56,7 @@ class Sessionizer:
 
     def __init__(self, store: ShopperStore, settings: Settings) -> None:
         self.store, self._settings = store, settings
-        self._timeout = int(settings.session_timeout * 1000)
+        self._timeout = settings.timeout_ms
         saved = store.meta("tally")
         self.tally = msgspec.json.decode(saved, type=Tally) if saved else Tally()
         self.stored = int(store.meta("stored") or 0)

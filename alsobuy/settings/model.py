@@ -65,3 +65,8 @@ class ModelSettings:
     threads: Annotated[int, Meta(ge=0, le=256)] = setting(
         0, "Training threads; 0 uses every core. With 1, a replay is reproducible bit for bit."
     )
+
+    @property
+    def timeout_ms(self) -> int:
+        """`session_timeout` in the unit of event times."""
+        return int(self.session_timeout * 1000)

@@ -47,6 +47,6 @@ def profile_of(packed: bytes | None, model: Model, catalog: Catalog, settings: S
             StoredEvent(items.get(key), KINDS[kind], ts, rating if kind == RATING else None)
             for key, kind, ts, rating in session[["item", "kind", "ts", "rating"]].tolist()
         ]
-        for session in split_sessions(row.events, int(settings.session_timeout * 1000))
+        for session in split_sessions(row.events, settings.timeout_ms)
     ]
     return Profile(sessions, sorted({link.other[len(USER) :] for link in row.links}))

@@ -70,7 +70,7 @@ class Covisits(Trending):
         """The index spans the whole log. `scores` reads only the part that has been learned."""
         super().__init__(timeline, settings)
         events = timeline.interest
-        order, opens = events.sessions(settings.session_timeout)
+        order, opens = events.sessions(settings.timeout_ms)
         self._items = events.items
         self._by_item = np.argsort(events.items, kind="stable")
         self._starts = np.searchsorted(events.items[self._by_item], np.arange(self.size + 1))

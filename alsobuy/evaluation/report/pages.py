@@ -22,7 +22,7 @@ def comparison_page(
         f"Evaluation of {name}",
         (tag("p", words) for words in [wording.about_log(results), *results.notes]),
         scores(results),
-        shop.sessions(comparison.exam.timeline.interest, settings.session_timeout),
+        shop.sessions(comparison.exam.timeline.interest, settings.timeout_ms),
         shop.sample_lists(comparison, catalogue),
         shop.mapped_items(comparison, catalogue),
     )

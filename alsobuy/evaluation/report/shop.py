@@ -22,12 +22,13 @@ _SAMPLES, _HISTORY_SHOWN, _LIST_SHOWN = 6, 4, 10
 _MAPPED, _HUES = 1500, 8
 
 
-def sessions(events: Timeline, timeout: float) -> Iterator[Element]:
-    order, opens = events.sessions(timeout)
+def sessions(events: Timeline, timeout_ms: int) -> Iterator[Element]:
+    order, opens = events.sessions(timeout_ms)
     lengths = np.diff(np.flatnonzero(opens), append=len(opens))
     visits = np.unique(events.shoppers[order[opens]], return_counts=True)[1]
     yield tag("h2", "Sessions")
-    yield tag("p", f"{len(lengths):,} sessions, each ended by {timeout / 60:g} quiet minutes.")
+    minutes = timeout_ms / 60_000
+    yield tag("p", f"{len(lengths):,} sessions, each ended by {minutes:g} quiet minutes.")
     yield tag(
         "div",
         figure(f"Events per session (mean {lengths.mean():.1f})", _histogram(lengths)),
