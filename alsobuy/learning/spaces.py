@@ -10,6 +10,7 @@ from alsobuy.learning.rehearsal import Reading, draw, sentences
 from alsobuy.models.embedding import Embedding
 from alsobuy.models.memory import Memory
 from alsobuy.models.similarity import Similarity
+from alsobuy.models.skipgram import keep_chances
 from alsobuy.models.tables import Tables
 from alsobuy.settings import Settings
 
@@ -85,8 +86,7 @@ class Space:
     def _serve_doc2vec(self, rows: Array) -> None:
         """What it takes to train a shopper's vector when a request comes."""
         tables, sampling = self._tables, self.embedding.sampling()
-        share = sampling.threshold / sampling.counts[rows]
-        tables["doc2vec.odds"][rows] = np.minimum(np.sqrt(share) + share, 1)
+        tables["doc2vec.odds"][rows] = keep_chances(sampling, rows)
         tables["doc2vec.outputs"][rows] = self.embedding["outputs"][rows]
         evenly = np.linspace(0, len(sampling.noise) - 1, _NOISE_SAMPLE).astype(int)
         tables["doc2vec.noise"][:] = sampling.noise[evenly]

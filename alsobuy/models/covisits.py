@@ -8,10 +8,11 @@ import numpy as np
 
 from alsobuy.compiled import Array, inlined, kernel
 from alsobuy.events.batch import PURCHASE
+from alsobuy.models.lanes import prefetch
 from alsobuy.models.memory import Memory
 from alsobuy.models.popularity import EVENTS, WORTH
 from alsobuy.models.selection import best
-from alsobuy.models.tables import NEIGHBOUR, Tables
+from alsobuy.models.tables import NEIGHBOUR, Tables, plain
 
 # Chosen soon after the item; in the same session; by the same shopper in another session;
 # bought with it; and a neighbour of its neighbours.
@@ -23,6 +24,7 @@ GROWTH = 0.125  # share of those that must be new before a recount
 SWEEP = 0.03  # recounts earned by an event, for items whose neighbours have moved on
 HALF_LIFE = 90.0  # days
 _REACH, _ORDER_REACH, _SHOPPER_REACH = 20, 150, 100  # events looked at on each side
+_FETCHED, _FETCHED_STEPS = 32, 8
 
 
 class Covisits:
@@ -64,7 +66,7 @@ class Covisits:
 
     def serve(self, rows: Array, lists: Array) -> None:
         tables = self._tables
-        tables["covisits"].view(np.int64)[rows] = lists.view(np.int64)  # quicker than by field
+        plain(tables["covisits"])[rows] = plain(lists)
         _hop(tables["tallies"], rows, tables["covisits"], self._places)
         tables["covisits.due"][rows] = 0
         tables.touch("covisits", rows)
@@ -100,20 +102,22 @@ def _count(
 ) -> None:
     found = np.empty(min(len(places), 20_000) + 1, np.int32)
     sums = np.empty((SECOND_HOP, len(found)), np.float32)
+    origins = np.empty(DEPTH, np.int32)
     for place, row in enumerate(rows):
-        at = latest[row] - 1
-        if at < 0:
+        at, depth = latest[row] - 1, 0
+        while at >= 0 and depth < DEPTH:
+            origins[depth], at, depth = at, ring[at]["item_before"], depth + 1
+        if not depth:
             continue
-        found[0], newest = 0, ring[at]["day"]
+        found[0], newest = 0, ring[origins[0]]["day"]
         seen = bought = 0.0
-        for _ in range(DEPTH):
+        for n, at in enumerate(origins[:depth]):
+            if n % _FETCHED == 0:
+                _fetch_around(ring, origins[n : min(n + _FETCHED, depth)])
             weight = np.exp2(min(ring[at]["day"] - newest, 0) / HALF_LIFE)
             seen += weight
             bought += weight * (ring[at]["kind"] == PURCHASE)
             _count_around(ring, at, weight, places, found, sums)
-            at = ring[at]["item_before"]
-            if at < 0:
-                break
         # Across visits everybody chooses the best sellers, so a cosine says more than a chance.
         for n in range(1, found[0] + 1):
             sums[SHOPPER, n] *= np.sqrt(
@@ -124,6 +128,22 @@ def _count(
             _keep_best(lists[place, source], found, sums[source], 1 / (evidence + 1))
         for n in range(1, found[0] + 1):
             places[found[n]] = 0
+
+
+@inlined
+def _fetch_around(ring: Array, origins: Array) -> None:
+    """Following one shopper's links waits for memory at each step. Many can wait together."""
+    cells = ring.reshape(-1, 1)
+    ends = np.empty((len(origins), 2), np.int32)
+    for n, origin in enumerate(origins):
+        ends[n, 0] = ends[n, 1] = origin
+    for _ in range(_FETCHED_STEPS):
+        for n in range(len(origins)):
+            earlier, later = ring[ends[n, 0]]["before"], ring[ends[n, 1]]["after"]
+            ends[n, 0] = earlier if earlier >= 0 else ends[n, 0]
+            ends[n, 1] = later if later >= 0 else ends[n, 1]
+            prefetch(cells, ends[n, 0], 0)
+            prefetch(cells, ends[n, 1], 0)
 
 
 @inlined
@@ -174,9 +194,13 @@ def _count_around(
 @kernel
 def _hop(tallies: Array, rows: Array, covisits: Array, places: Array) -> None:
     found = np.empty(WIDTH * WIDTH + 1, np.int32)
-    sums = np.empty((1, len(found)), np.float32)
+    sums, lists = np.empty((1, len(found)), np.float32), covisits.reshape(len(covisits), -1)
     for row in rows:
         found[0] = 0
+        for near in covisits[row, SESSION]:
+            prefetch(tallies, near["row"], EVENTS)
+            for column in range(0, WIDTH, 8):
+                prefetch(lists, near["row"], SESSION * WIDTH + column)
         for near in covisits[row, SESSION]:
             if not near["strength"]:
                 break

@@ -7,22 +7,19 @@ exactly. Updating a vector in the graph costs about ten inserts, so it is rebuil
 
 import threading
 from concurrent.futures import Future
-from functools import cache
 from typing import Any
 
 import numpy as np
-from threadpoolctl import ThreadpoolController
 
-from alsobuy.compiled import Array, kernel
-from alsobuy.models.products import dot
-from alsobuy.models.selection import best
+from alsobuy.compiled import Array, inlined, kernel
+from alsobuy.models.lanes import WIDTH, load, scratch, store
+from alsobuy.models.products import add_mixes, dot
 from alsobuy.models.tables import NEIGHBOUR
 
 EXACT_UP_TO = 50_000  # items; also the cost of a graph query or insert, in exact comparisons
 _MOVED = 0.3  # radians
-_MANY_QUERIES = 2000
-_thread_pools = cache(ThreadpoolController)
-_SCORES_AT_ONCE, _INSERTS_AT_ONCE = 2**22, 2000
+_INSERTS_AT_ONCE = 2000
+_QUERIES, _TILE = 64, 32  # vectors compared at once, so that their scores stay in the first cache
 
 
 class Index:
@@ -52,26 +49,14 @@ class Index:
     def search(self, vectors: Array, rows: Array, k: int) -> Array:
         """The `k` neighbours of each of `rows`. A zero vector is nobody's neighbour."""
         self._renew(vectors)
-        # BLAS threads spin for a while after a product, which would take a core from training.
-        threads = self._threads if len(rows) > _MANY_QUERIES else 1
-        with _thread_pools().limit(limits=threads, user_api="blas"):
-            try:
-                return self._search(vectors, rows, k)
-            except RuntimeError:  # hnswlib's, when the graph reaches too few items from a query
-                self._graph, self._drift = None, self._drift[:0]
-                return self._search(vectors, rows, k)
-
-    def _search(self, vectors: Array, rows: Array, k: int) -> Array:
-        loose = self._loose(len(vectors))
+        try:
+            near = self._near(vectors[rows], k)
+        except RuntimeError:  # hnswlib's, when the graph reaches too few items from a query
+            self._graph, self._drift = None, self._drift[:0]
+            near = self._near(vectors[rows], k)
         self._wasted += len(rows) * max(self.cost(len(vectors)) - self._exact_up_to, 0)
-        exact = vectors[loose] if self.uses_graph else vectors
         found = np.zeros((len(rows), k), NEIGHBOUR)
-        block = max(16, _SCORES_AT_ONCE // max(len(loose), 1))
-        for start in range(0, len(rows), block):
-            asked = rows[start : start + block].astype(np.int64)
-            near = self._near(vectors[asked], k)
-            scores = vectors[asked] @ exact.T
-            _choose(vectors, asked, near, loose, scores, found[start : start + block])
+        _search(vectors, rows.astype(np.int64), near, self._loose(len(vectors)), found)
         return found
 
     def _loose(self, items: int) -> Array:
@@ -123,20 +108,50 @@ def _build(vectors: Array, rows: Array, built: Future[Any]) -> None:
 
 
 @kernel
-def _choose(
-    vectors: Array, asked: Array, near: Array, loose: Array, scores: Array, found: Array
-) -> None:
-    k = found.shape[1]
-    rows = np.empty(k + 1 + near.shape[1], np.int64)
-    cosines = np.empty(len(rows), np.float32)
+def _search(vectors: Array, asked: Array, near: Array, loose: Array, found: Array) -> None:
+    """Fill each asked row's list in `found` from its `near` rows and from all `loose` ones."""
     for n, row in enumerate(asked):
-        count = 0
-        for at in best(scores[n], k + 1, 0.0):
-            rows[count], cosines[count] = loose[at], scores[n, at] * (loose[at] != row)
-            count += 1
         for other in near[n]:
             if other >= 0 and other != row:
-                rows[count], cosines[count] = other, dot(vectors, row, vectors, other)
-                count += 1
-        for place, at in enumerate(best(cosines[:count], k, 0.0)):
-            found[n, place]["row"], found[n, place]["strength"] = rows[at], cosines[at]
+                _offer(found, n, other, dot(vectors, row, vectors, other))
+    for first in range(0, len(asked), _QUERIES):
+        _compare(vectors, asked[first : first + _QUERIES], loose, found[first : first + _QUERIES])
+
+
+@kernel
+def _compare(vectors: Array, asked: Array, loose: Array, found: Array) -> None:
+    """Each lane is one asked row, so a loose vector is read once for all of them."""
+    size, lanes = vectors.shape[1], -(-len(asked) // WIDTH) * WIDTH
+    queries, tile, scores = scratch(size, lanes), scratch(_TILE, size), scratch(_TILE, lanes)
+    least = np.zeros(lanes, np.float32)  # that gets into each list
+    for n, row in enumerate(asked):
+        least[n] = found[n, -1]["strength"]
+        for column in range(size):
+            queries[column, n] = vectors[row, column]
+    counting = np.arange(max(size, _TILE)).astype(np.int32)
+    for first in range(0, len(loose), _TILE):
+        rows = loose[first : first + _TILE]
+        for at, row in enumerate(rows):
+            for column in range(0, size, WIDTH):
+                store(tile, at, column, load(vectors, row, column))
+        scores[:] = 0
+        add_mixes(scores, counting[:_TILE], tile.T, queries, counting[:size])
+        for at, row in enumerate(rows):
+            takers = np.int32(0)
+            for n in range(lanes):
+                takers |= np.int32(scores[at, n] > least[n])
+            for n in range(len(asked) if takers else 0):
+                if scores[at, n] > least[n] and row != asked[n]:
+                    _offer(found, n, row, scores[at, n])
+                    least[n] = found[n, -1]["strength"]
+
+
+@inlined
+def _offer(lists: Array, n: int, row: int, cosine: np.float32) -> None:
+    """Put a row into list `n`, which is best first, if it belongs there."""
+    at = lists.shape[1] - 1
+    if cosine > lists[n, at]["strength"]:
+        while at and lists[n, at - 1]["strength"] < cosine:
+            lists[n, at] = lists[n, at - 1]
+            at -= 1
+        lists[n, at]["row"], lists[n, at]["strength"] = row, cosine

@@ -14,7 +14,7 @@ from numba import types
 from numba.core import cgutils
 from numba.extending import intrinsic, models, register_model
 
-from alsobuy.compiled import Array
+from alsobuy.compiled import Array, kernel
 
 WIDTH = 16
 _FLOATS = ir.VectorType(ir.FloatType(), WIDTH)
@@ -33,6 +33,14 @@ def aligned_zeros(shape: tuple[int, ...], dtype: Any = np.float32) -> Array:
     start = -memory.ctypes.data % 64
     zeros: Array = memory[start : start + size].view(dtype).reshape(shape)
     return zeros
+
+
+@kernel
+def scratch(rows: int, columns: int) -> Array:
+    """`aligned_zeros` of float32 inside a kernel, where Numba aligns to half a cache line."""
+    memory = np.zeros(rows * columns + WIDTH, np.float32)
+    start = -np.int64(memory.ctypes.data) % 64 // 4
+    return memory[start : start + rows * columns].reshape(rows, columns)
 
 
 class LanesType(types.Type):

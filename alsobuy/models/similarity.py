@@ -64,8 +64,8 @@ class Similarity:
         rows = rows[parts["taught"][rows] > 0]
         if not len(rows):
             return rows
-        summed, centred = self._form == "summed", self._form == "centred"
-        other = parts["outputs"] if summed else self._mean_input(items) * np.float32(-centred)
+        summed = self._form == "summed"
+        other = parts["outputs"] if summed else self._shift(items)
         angles = _follow(parts["inputs"], other, summed, rows, parts["vectors"])
         turned = angles > 0
         parts["stale"][rows] += angles
@@ -102,13 +102,15 @@ class Similarity:
     def renumber(self) -> None:
         self._index = Index(self._threads)
 
-    def _mean_input(self, items: int) -> Array:
-        """The mean unit input, as one row. It shrinks with few items, where it means little."""
+    def _shift(self, items: int) -> Array:
+        """One row to add to every unit input. It shrinks with few items, where it means little."""
+        if self._form == "plain":
+            return np.zeros_like(self._embedding["centre"])
         sample = slice(0, items, items // _MEAN_SAMPLE + 1)
         inputs = self._embedding["inputs"][sample][self._embedding["taught"][sample] > 0]
         units = inputs / np.linalg.norm(inputs, axis=1, keepdims=True)
         mean: Array = units.sum(axis=0, keepdims=True) / (len(units) + 20)
-        return mean
+        return -mean
 
 
 @kernel

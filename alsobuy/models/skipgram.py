@@ -12,7 +12,7 @@ import numpy as np
 
 from alsobuy.compiled import Array, inlined, kernel
 from alsobuy.models.chance import below, uniform
-from alsobuy.models.lanes import WIDTH, fma, load, prefetch, spread, store
+from alsobuy.models.lanes import WIDTH, fma, load, prefetch, scratch, spread, store
 from alsobuy.models.products import add_mixes, dot, dots
 
 GROUP = 16  # lessons that share negatives
@@ -70,6 +70,16 @@ def keep_chance(count: int, min_count: int, threshold: float) -> float:
 
 
 @kernel
+def keep_chances(sampling: Sampling, rows: Array) -> Array:
+    chances = np.empty(len(rows), np.float32)
+    for n, row in enumerate(rows):
+        chances[n] = min(
+            keep_chance(sampling.counts[row], sampling.min_count, sampling.threshold), 1
+        )
+    return chances
+
+
+@kernel
 def train(sentences: Sentences, weights: Weights, sampling: Sampling, chance: Array) -> None:
     """One pass. Threads may run it on the same weights at once, without locks."""
     items, counts = sentences.items, sampling.counts
@@ -123,7 +133,7 @@ def _teach(
     token_rates = np.empty(lessons[-1, _END], np.float32)
     for at in range(len(token_rates)):
         token_rates[at] = _rate(weights.taught[tokens[at]])
-    drawn = 8 * -(-sampling.negative // 8)
+    drawn = GROUP * -(-sampling.negative // (2 * GROUP))  # so each stands for two at most
     rows, negatives = np.empty(GROUP, np.int32), np.empty(drawn, np.int32)
     negative_rates = np.empty(drawn, np.float32)
     rates, pairs = np.empty(GROUP, np.float32), np.empty(GROUP, np.float32)
@@ -131,7 +141,7 @@ def _teach(
     scores = np.empty((GROUP, drawn), np.float32)
     pushes = np.empty((drawn, GROUP), np.float32)
     # Negatives move against the inputs as scored. Against the moved inputs, training diverges.
-    scored = np.zeros((GROUP, inputs.shape[1]), np.float32)
+    scored = scratch(GROUP, inputs.shape[1])
     places = np.arange(GROUP).astype(np.int32)
     share = np.float32(sampling.negative / drawn)
     groups = -(-len(lessons) // GROUP)

@@ -13,6 +13,11 @@ NEIGHBOUR = np.dtype([("row", "<i4"), ("strength", "<f4")], align=True)
 _FIRST_CAPACITY = 256
 
 
+def plain(table: Array) -> Array:
+    """A view whose rows copy many times faster, since NumPy copies records field by field."""
+    return table.view(np.int64) if table.dtype == NEIGHBOUR else table
+
+
 class Tables:
     """A checkpoint holds every array, and a model version holds the served ones.
 
@@ -20,7 +25,7 @@ class Tables:
     """
 
     def __init__(self, saved: Mapping[str, Array]) -> None:
-        self._saved = saved
+        self._saved = dict(saved)
         self.arrays: dict[str, Array] = {}
         self.changed: dict[str, Array] = {}  # a flag for each row of each served array
         self._per_item: list[str] = []
@@ -28,9 +33,13 @@ class Tables:
     def __getitem__(self, name: str) -> Array:
         return self.arrays[name]
 
+    @property
+    def nbytes(self) -> int:
+        return sum(array.nbytes for array in list(self.arrays.values()))
+
     def add(self, name: str, initial: Array, *, served: bool = False) -> None:
         """Declare an array. A saved one of that name takes the place of `initial`."""
-        self.arrays[name] = _resized(self._saved.get(name, initial))
+        self.arrays[name] = _resized(self._saved.pop(name, initial))
         if served:
             self.changed[name] = np.zeros(len(self[name]), bool)
 
@@ -48,7 +57,7 @@ class Tables:
 
     def reserve(self, name: str, length: int) -> None:
         if length > len(self[name]):
-            self.resize(name, length + length // 2)
+            self.resize(name, length + length // 4)
 
     def reserve_items(self, count: int) -> None:
         for name in self._per_item:
@@ -70,7 +79,7 @@ class Tables:
 
 def _resized(array: Array, length: int | None = None) -> Array:
     copy = aligned_zeros((len(array) if length is None else length, *array.shape[1:]), array.dtype)
-    copy[: len(array)] = array[: len(copy)]
+    plain(copy)[: len(array)] = plain(array)[: len(copy)]
     return copy
 
 

@@ -4,7 +4,7 @@ import numpy as np
 
 from alsobuy.compiled import Array, inlined, kernel
 from alsobuy.models import popularity as item
-from alsobuy.models.lanes import WIDTH, prefetch
+from alsobuy.models.lanes import WIDTH, prefetch, scratch
 from alsobuy.models.products import add_row, dot
 from alsobuy.models.selection import rough_log2
 from alsobuy.recommend import candidates as seen
@@ -54,7 +54,7 @@ def describe(view: View, gathered: Gathered, chosen: Array) -> Array:
         for column in range(0, view.vectors.shape[1], WIDTH):
             prefetch(view.vectors, rows[place], column)
     tastes = _tastes(view, gathered)
-    features = np.zeros((-(-len(chosen) // 8) * 8, FEATURES), np.float32)
+    features = scratch(-(-len(chosen) // 8) * 8, FEATURES)
     shared = _describe_context(view, gathered)
     for n, place in enumerate(chosen):
         row = rows[place]

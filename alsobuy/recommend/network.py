@@ -8,6 +8,7 @@ import numpy as np
 
 from alsobuy.compiled import Array, kernel
 from alsobuy.models import covisits
+from alsobuy.models.lanes import scratch
 from alsobuy.models.products import add_mixes, add_row, dot, dots
 from alsobuy.recommend import features as column
 from alsobuy.recommend.candidates import FOCUS, PAST, RECENT, SOURCES
@@ -52,10 +53,10 @@ def initial_weights() -> Array:
 def forward(weights: Array, features: Array) -> tuple[Array, Array, Array]:
     """Scores of the rows of `features`, and both layers' outputs."""
     rows = np.arange(len(features)).astype(np.int32)
-    first = np.zeros((len(features), UNITS), np.float32)
+    first = scratch(len(features), UNITS)
     add_mixes(first, rows, features.T, weights, _ROWS[:_SECOND])
     _rectify(first)
-    second = np.zeros((len(features), UNITS), np.float32)
+    second = scratch(len(features), UNITS)
     for n in range(len(features)):
         add_row(second, n, 1.0, weights, _BIAS)
     add_mixes(second, rows, first.T, weights, _ROWS[_SECOND:_BIAS])
@@ -74,7 +75,7 @@ def backward(
     """Add to `gradient`, given the loss's derivative by each score."""
     rows = np.arange(len(features)).astype(np.int32)
     linear = gradient[_LINEAR:].reshape(1, -1)
-    into_second = np.empty_like(second)
+    into_second = scratch(len(features), UNITS)
     for n, error in enumerate(errors):
         for at in range(FEATURES):
             linear[0, at] += error * features[n, at]
