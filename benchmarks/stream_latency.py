@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from alsobuy.models.versions import ModelReader
+from alsobuy.models.reader import ModelReader
 from alsobuy.recommend.recommender import Recommender
 from alsobuy.recommend.request import Request
 from alsobuy.sessions.rows import NO_EVENTS

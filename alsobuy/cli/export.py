@@ -22,7 +22,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace, settings: Settings) -> None:
     from alsobuy.models.export import keyed_vectors
-    from alsobuy.models.versions import ModelReader
+    from alsobuy.models.reader import ModelReader
     from alsobuy.stream.state import StateFolder
 
     state = StateFolder(args.state, settings, write=False)

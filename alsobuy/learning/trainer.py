@@ -65,7 +65,7 @@ class Trainer:
         saved = read_arrays(self._path) if self._path.exists() else {}
         self._progress = _Progress()
         if saved:
-            self._progress = msgspec.json.decode(saved["progress"].data, type=_Progress)
+            self._progress = msgspec.json.decode(saved.pop("progress").data, type=_Progress)
         self._threads = settings.threads or _cores()
         self._pool = ThreadPoolExecutor(self._threads, "alsobuy-train")
 
@@ -90,6 +90,11 @@ class Trainer:
     @property
     def events(self) -> int:
         return self._progress.events
+
+    @property
+    def nbytes(self) -> int:
+        """About the size of a checkpoint. Any thread may ask."""
+        return self._tables.nbytes
 
     @property
     def model(self) -> Model:

@@ -19,6 +19,7 @@ from alsobuy.compiled import Array
 from alsobuy.errors import StateError
 
 FORMAT = 1
+_READ_BYTES = 2**18
 
 
 class _Index(msgspec.Struct):
@@ -63,12 +64,12 @@ def read_arrays(path: Path) -> dict[str, Array]:
     try:
         with path.open("rb") as file:
             content = memoryview(mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_COPY))
-        end = max(len(content) - 8 - int.from_bytes(content[-8:], "little"), 0)
-        index = msgspec.json.decode(content[end:-8], type=_Index)
-        if index.format > FORMAT:
-            raise StateError(f"{path} has format {index.format}, from a newer alsobuy: upgrade")
-        if xxhash.xxh3_64_hexdigest(content[:end]) != index.checksum:
-            raise ValueError("its checksum is wrong")
+            end = max(len(content) - 8 - int.from_bytes(content[-8:], "little"), 0)
+            index = msgspec.json.decode(content[end:-8], type=_Index)
+            if index.format > FORMAT:
+                raise StateError(f"{path} has format {index.format}, from a newer alsobuy: upgrade")
+            if _checksum(file, end) != index.checksum:
+                raise ValueError("its checksum is wrong")
         return {
             name: np.frombuffer(content, _dtype(dtype), int(np.prod(shape)), offset).reshape(shape)
             for name, (offset, shape, dtype) in index.arrays.items()
@@ -84,6 +85,14 @@ def prefixed(prefix: str, arrays: Mapping[str, Array]) -> dict[str, Array]:
 def under(prefix: str, arrays: Mapping[str, Array]) -> dict[str, Array]:
     """The inverse of `prefixed`."""
     return {name[len(prefix) :]: array for name, array in arrays.items() if name.startswith(prefix)}
+
+
+def _checksum(file: BinaryIO, end: int) -> str:
+    """Not through the map, which would make every page part of this process's memory."""
+    checksum = xxhash.xxh3_64()
+    for start in range(0, end, _READ_BYTES):
+        checksum.update(file.read(min(_READ_BYTES, end - start)))
+    return checksum.hexdigest()
 
 
 def _described(dtype: np.dtype[Any]) -> str | dict[str, Any]:

@@ -54,7 +54,7 @@ class Publisher:
             _write_finite(folder / base, served)
         else:
             base, deltas = last.base, [*last.deltas, f"{name}.delta"]
-            delta = {table: served[table][rows] for table, rows in changed.items()}
+            delta = {table: served[table].take(rows, axis=0) for table, rows in changed.items()}
             _write_finite(folder / deltas[-1], delta | {f"rows/{t}": r for t, r in changed.items()})
 
         rated = last.ratings if last and deltas else None

@@ -4,21 +4,15 @@ A version is named by a rising number. Its files never change, and its manifest,
 is written last, so a reader sees all of it or none. `pinned` names a version to stay on.
 """
 
-import logging
 import os
 import time
 from pathlib import Path
 
 import msgspec
-import numpy as np
 
-from alsobuy.compiled import Array
 from alsobuy.errors import StateError
-from alsobuy.models.files import read_arrays, replacing, under
-from alsobuy.models.model import Model
-from alsobuy.models.tables import NEIGHBOUR
+from alsobuy.models.files import read_arrays, replacing
 
-log = logging.getLogger(__name__)
 FORMAT = 1
 
 
@@ -94,56 +88,3 @@ class Versions:
         for path in sorted(self.folder.glob("[0-9]*.*"), key=lambda path: path.suffix != ".json"):
             if path.stem < oldest and path.name not in kept:
                 path.unlink()
-
-
-class ModelReader:
-    """Follows a folder of versions. Call `refresh` on the thread that reads `model`."""
-
-    def __init__(self, folder: Path) -> None:
-        self.versions = Versions(folder)
-        self.model = Model("", {})
-        self.manifest: Manifest | None = None
-        self.ratings: dict[str, Array] = {}
-        self._broken: set[str] = set()
-
-    def refresh(self) -> Array | None:
-        """Move to the current version, or the newest sound one before it.
-
-        Returns the rows whose lists changed, or None if the version is the same.
-        """
-        names, pinned = self.versions.names(), self.versions.pinned()
-        self._broken &= set(names)
-        for name in reversed(names):
-            if name in self._broken or (pinned in names and name > str(pinned)):
-                continue
-            if name == self.model.name:
-                break
-            try:
-                return self._load(name)
-            except FileNotFoundError as error:  # pruned meanwhile, or not copied here yet
-                log.warning("Model version %s is not served: %s", name, error)
-            except StateError as error:
-                log.warning("Model version %s is not served: %s", name, error)
-                self._broken.add(name)
-        return None
-
-    def _load(self, name: str) -> Array:
-        """Every file is read and checked before the model changes."""
-        folder, held, wanted = self.versions.folder, self.manifest, self.versions.manifest(name)
-        applied = held.deltas if held and held.base == wanted.base else None
-        continues = applied is not None and wanted.deltas[: len(applied)] == applied
-        model = self.model if continues else Model(name, read_arrays(folder / wanted.base))
-        missing = wanted.deltas[len(applied or []) if continues else 0 :]
-        deltas = [read_arrays(folder / file) for file in missing]
-        if wanted.ratings != (held and held.ratings):
-            self.ratings = read_arrays(folder / wanted.ratings) if wanted.ratings else {}
-
-        changed = [np.arange(0 if continues else wanted.items)]
-        for delta in deltas:
-            for table, rows in under("rows/", delta).items():
-                model[table][rows] = delta[table]
-                if model[table].dtype == NEIGHBOUR and table != "trending":
-                    changed.append(rows[rows < wanted.items])
-        model.name, model.events = name, wanted.events
-        self.model, self.manifest = model, wanted
-        return np.unique(np.concatenate(changed))

@@ -96,7 +96,7 @@ class EmbeddedBackend:
                 shop.idle(quiet)
             shop.learner.publish()
             await self._learner_reaches_here()
-            shop.versions.refresh()
+            await shop.versions.refresh_aside()
 
     async def _store(self, events: Events) -> None:
         shop = self._shop

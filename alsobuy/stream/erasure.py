@@ -7,7 +7,7 @@ import numpy as np
 
 from alsobuy.compiled import Array
 from alsobuy.events.batch import DELETE, RATING, USER, Events
-from alsobuy.models.versions import ModelReader
+from alsobuy.models.reader import ModelReader
 from alsobuy.recommend.ratings import Prediction, predict
 from alsobuy.sessions.draft import ledger_key
 from alsobuy.sessions.rows import history

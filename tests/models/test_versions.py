@@ -1,10 +1,15 @@
+import asyncio
+import threading
+
 import numpy as np
 import pytest
 
 from alsobuy.errors import StateError
+from alsobuy.models.files import read_arrays
 from alsobuy.models.publisher import Publisher
+from alsobuy.models.reader import ModelReader
 from alsobuy.models.tables import Tables
-from alsobuy.models.versions import ModelReader, Versions
+from alsobuy.models.versions import Versions
 from alsobuy.models.vocabulary import Vocabulary
 
 
@@ -39,6 +44,21 @@ def test_a_reader_that_follows_deltas_and_bases_has_the_trainers_arrays(tmp_path
     assert follower.model.item(follower.model.row("ítem 59/3")) == "ítem 59/3"
     assert len(list(tmp_path.glob("*.base"))) == 2
     assert writer.publisher.publish(0, None) is None
+
+
+def test_the_event_loop_runs_while_a_version_is_read(tmp_path, monkeypatch):
+    Writer(tmp_path).set(1, "a")
+    reader, turned = ModelReader(tmp_path), threading.Event()
+    monkeypatch.setattr(
+        "alsobuy.models.reader.read_arrays", lambda path: turned.wait(10) and read_arrays(path)
+    )
+
+    async def follow():
+        asyncio.get_running_loop().call_soon(turned.set)
+        await reader.refresh_aside()
+
+    asyncio.run(follow())
+    assert reader.model.row("a") == 0
 
 
 def test_a_delta_holds_only_what_changed(tmp_path):

@@ -22,6 +22,7 @@ from alsobuy.stream.state import StateFolder
 
 _JOURNAL = "journal/"
 _CHECKPOINT_EVENTS = 2_000_000
+_CHECKPOINT_BYTES = 300  # at most, for each event, so that saving stays a small share of a replay
 _CHECKPOINT_SECONDS = 300
 _MOST_QUEUED = 50_000  # events; beyond it, whoever brings more waits
 
@@ -63,7 +64,7 @@ class Learner:
         self._next += 1
         self._unsaved += events
         self._deleted |= bool(steps.deleted)
-        if self._unsaved >= _CHECKPOINT_EVENTS:
+        if self._unsaved >= max(_CHECKPOINT_EVENTS, self.trainer.nbytes // _CHECKPOINT_BYTES):
             self.checkpoint()
         self._collect(_MOST_QUEUED)
 

@@ -17,7 +17,7 @@ from alsobuy.events.batch import Events
 from alsobuy.events.catalog import Product, decode_product, read_catalog
 from alsobuy.events.decoder import Decoder
 from alsobuy.models.export import keyed_vectors
-from alsobuy.models.versions import ModelReader
+from alsobuy.models.reader import ModelReader
 from alsobuy.recommend.catalog import Catalog
 from alsobuy.recommend.ratings import Prediction
 from alsobuy.recommend.recommender import Recommender

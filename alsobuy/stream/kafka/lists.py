@@ -7,7 +7,7 @@ from collections.abc import Iterable, Mapping
 from pathlib import Path
 from zlib import crc32
 
-from alsobuy.models.versions import ModelReader
+from alsobuy.models.reader import ModelReader
 from alsobuy.recommend.hit_rate import HitRate
 from alsobuy.recommend.recommender import Recommender
 from alsobuy.recommend.request import Answer
@@ -54,13 +54,12 @@ class Lists:
     async def follow(self) -> None:
         """Pick up each new version."""
         while True:
-            before, size = self.reader.model.name, self.reader.model.size
-            if (changed := self.reader.refresh()) is not None:
+            name, size = self.reader.model.name, self.reader.model.size
+            if (changed := await self.reader.refresh_aside()) is not None:
                 model, self._loaded = self.reader.model, time.monotonic()
-                self.changed_items.update(
-                    map(model.item, [*changed.tolist(), *range(size, model.size)])
-                )
-                self.rollbacks += model.name < before
+                rows = [*changed.tolist(), *range(size, model.size)] if size else []
+                self.changed_items.update(map(model.item, rows))
+                self.rollbacks += model.name < name
             await asyncio.sleep(_POLL_SECONDS)
 
     @property
