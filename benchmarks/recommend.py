@@ -45,8 +45,7 @@ def run(args: argparse.Namespace) -> dict[str, Any]:
         with Shop(args.state or folder, read_only=True) as shop:
 
             def ours() -> None:
-                for user in users:
-                    shop.recommend(Request(user=user, exclude="seen"))
+                shop.recommend_all(Request(user=user, exclude="seen") for user in users)
 
             def theirs() -> None:
                 peer.recommend(chosen, matrix[chosen], N=20)

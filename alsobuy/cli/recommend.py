@@ -16,6 +16,7 @@ if TYPE_CHECKING:
     from alsobuy.recommend.request import Answer
 
 GROUPS = ()
+_AT_ONCE = 10_000  # answers held in memory
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -52,8 +53,10 @@ def run(args: argparse.Namespace, settings: Settings) -> None:
         raise InputError("with --requests, each request's fields go in its line, not in flags")
     with Shop(args.state, settings, read_only=True) as shop:
         if args.requests:
-            for request in list(read_requests(args.requests, Request)):
-                sys.stdout.buffer.write(msgspec.json.encode(shop.recommend(request)) + b"\n")
+            requests, encoder = list(read_requests(args.requests, Request)), msgspec.json.Encoder()
+            for start in range(0, len(requests), _AT_ONCE):
+                answers = shop.recommend_all(requests[start : start + _AT_ONCE])
+                sys.stdout.buffer.write(encoder.encode_lines(answers))
         else:
             answer = shop.recommend(**fields)
             print(

@@ -1,5 +1,7 @@
 """The systems of Phi, Chen and Hirate: nearest neighbours, item vectors, and Doc2vec."""
 
+from collections.abc import Sequence
+
 import numpy as np
 
 from alsobuy.compiled import Array, kernel
@@ -47,6 +49,9 @@ class PaperRecipe:
         scores = vectors[candidates] @ mean
         source = ALIKE if space == "events" else BOUGHT_ALIKE
         return _picks(question, candidates, scores, source, origins[closest_first][first])
+
+    def pick_all(self, questions: Sequence[Question]) -> list[Array]:
+        return list(map(self.pick, questions))
 
     def _shopper_vector(self, rows: Array) -> Array:
         """Trained on the spot against fixed item vectors, so that a version holds no shopper."""

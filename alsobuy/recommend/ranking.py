@@ -1,11 +1,12 @@
 """The default recipe: gather, describe, score and select in one compiled call."""
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
 
 from alsobuy.compiled import Array, kernel
-from alsobuy.events.batch import PURCHASE
+from alsobuy.events.batch import EVENT, PURCHASE
 from alsobuy.models.model import Model
 from alsobuy.models.popularity import WORTH
 from alsobuy.models.selection import best
@@ -48,6 +49,25 @@ class DefaultRecipe:
     def pick(self, question: Question) -> Array:
         kind, events, now, k, barred, allowed = question
         return _rank(self._view, _TASKS[kind], events, now, self._timeout, k, barred, allowed)
+
+    def pick_all(self, questions: Sequence[Question]) -> list[Array]:
+        """For questions with the same `allowed`. It leaves the GIL free nearly all the time."""
+        rows = [(_TASKS[q.kind], q.now, q.k, len(q.events), len(q.barred)) for q in questions]
+        events = np.frombuffer(bytearray().join([q.events.tobytes() for q in questions]), EVENT)
+        barred, allowed = np.concatenate([q.barred for q in questions]), questions[0].allowed
+        return _rank_all(self._view, np.array(rows), events, self._timeout, barred, allowed)
+
+
+@kernel
+def _rank_all(
+    view: View, questions: Array, events: Array, timeout: int, barred: Array, allowed: Array
+) -> list[Array]:
+    """A question is its task, time, `k`, and how many of the next events and barred rows it has."""
+    picks = []
+    for task, now, k, length, bars in questions:
+        picks.append(_rank(view, task, events[:length], now, timeout, k, barred[:bars], allowed))
+        events, barred = events[length:], barred[bars:]
+    return picks
 
 
 @kernel

@@ -1,6 +1,8 @@
 """Why an item is in a list, by its source. `{}` is the item that it follows from."""
 
+from collections.abc import Iterator
 from functools import lru_cache
+from itertools import accumulate, pairwise
 
 import numpy as np
 
@@ -9,6 +11,7 @@ from alsobuy.models import covisits
 from alsobuy.models.model import Model
 from alsobuy.recommend import candidates, paper
 from alsobuy.recommend.catalog import Catalog
+from alsobuy.recommend.ranking import PICK
 from alsobuy.recommend.request import Entry
 
 REASONS = {
@@ -51,10 +54,18 @@ class Wording:
         reasons = map(self._reason, picks["source"].tolist(), picks["origin"].tolist())
         return list(map(Entry, self._items(picks["row"]), scores.tolist(), reasons))
 
+    def lists(self, picks: list[Array]) -> Iterator[list[Entry]]:
+        """`entries` of each, at one go."""
+        joined = np.frombuffer(b"".join([each.tobytes() for each in picks]), PICK)
+        entries = self.entries(joined) if picks else []
+        return (entries[a:b] for a, b in pairwise([0, *accumulate(map(len, picks))]))
+
     def _items(self, rows: Array) -> list[str]:
         if len(self._ids) < len(self._model["keys"]):
             self._ids = np.empty(len(self._model["keys"]), object)
         items: list[str] = self._ids.take(rows).tolist()
         if not all(items):
-            self._ids[rows] = items = list(map(self._model.item, rows.tolist()))
+            lacking = rows[[not item for item in items]]
+            self._ids[lacking] = list(map(self._model.item, lacking.tolist()))
+            items = self._ids.take(rows).tolist()
         return items

@@ -6,8 +6,12 @@ A list is made in this order, and each step sees only eligible items:
 3. trending items, other known items, and then other new ones, as far as the list is short
 """
 
+from collections import deque
+from collections.abc import Iterable
+from concurrent.futures import Future, ThreadPoolExecutor
+from itertools import groupby, islice
 from operator import attrgetter
-from typing import Protocol
+from typing import NamedTuple, Protocol
 
 import numpy as np
 
@@ -30,11 +34,20 @@ _FILLERS = {REASONS[TRENDING], NEW}
 _REASON, _SCORE = attrgetter("reason"), attrgetter("score")
 _NO_ROWS = np.empty(0, np.int32)
 _MOST_CATEGORIES = 8  # of one item, that are searched for others like it
+_AT_ONCE, _AHEAD = 256, 2  # requests in a batch, and batches that wait for their ranking
 
 
 class ModelSource(Protocol):
     @property
     def model(self) -> Model: ...
+
+
+class _Case(NamedTuple):
+    request: Request
+    history: Array
+    eligible: Eligible
+    question: Question
+    ranked: Question | None  # what the recipe is asked, if anything
 
 
 class Recommender:
@@ -49,31 +62,66 @@ class Recommender:
         self._follow(Model("", {}))
 
     def answer(self, request: Request, history: Array, now: int) -> Answer:
+        case = self._case(request, history, now)
+        ranked = self._wording.entries(self._recipe.pick(case.ranked)) if case.ranked else []
+        return self._answer(case, ranked, now)
+
+    def answers(self, asked: Iterable[tuple[Request, Array]], now: int) -> list[Answer]:
+        """`answer` for each request and history. A second thread ranks while this one words."""
+        answers: list[Answer] = []
+
+        def finish(cases: list[_Case], ranking: Future[list[Array]]) -> None:
+            ranked = self._wording.lists(ranking.result())
+            answers.extend(
+                self._answer(case, next(ranked) if case.ranked else [], now) for case in cases
+            )
+
+        with ThreadPoolExecutor(1, "alsobuy-rank") as pool:
+            waiting: deque[tuple[list[_Case], Future[list[Array]]]] = deque()
+            every = (self._case(request, history, now) for request, history in asked)
+            while cases := list(islice(every, _AT_ONCE)):
+                waiting.append((cases, pool.submit(self._pick_all, cases)))
+                if len(waiting) > _AHEAD:
+                    finish(*waiting.popleft())
+            while waiting:
+                finish(*waiting.popleft())
+        return answers
+
+    def _case(self, request: Request, history: Array, now: int) -> _Case:
         model = self._source.model
         if model is not self._model:
             self._follow(model)
         eligible = self._eligibility.under(filter_of(request))
         question = self._question(request, history, now, eligible.allowed)
-        entries = self._ranked(question, SPARE if request.per_category else 0)
-        fallback = _only_fillers(entries)
-        if fallback or len(entries) < request.k or request.per_category or eligible.any_new:
-            entries = self._completed(entries, request, history, question, eligible)
+        wider = question._replace(k=question.k + SPARE) if request.per_category else question
+        ranks = question.kind != "trending" and model.size
+        return _Case(request, history, eligible, question, wider if ranks else None)
+
+    def _pick_all(self, cases: list[_Case]) -> list[Array]:
+        questions = [case.ranked for case in cases if case.ranked]
+        alike = groupby(questions, lambda question: id(question.allowed))
+        return [picks for _, run in alike for picks in self._recipe.pick_all(list(run))]
+
+    def _answer(self, case: _Case, entries: list[Entry], now: int) -> Answer:
+        request, fallback = case.request, _only_fillers(entries)
+        if fallback or len(entries) < request.k or request.per_category or case.eligible.any_new:
+            entries = self._completed(entries, case)
             fallback = _only_fillers(entries)
-        if question.kind == "trending":
-            fallback = not model.size
+        if case.question.kind == "trending":
+            fallback = not self._model.size
         cursor = request.cursor
         if cursor is not None:
             cursor = cursor_after(cursor, entries) if len(entries) == request.k else None
-        return Answer(entries, fallback, model.name, now, cursor)
+        return Answer(entries, fallback, self._model.name, now, cursor)
 
     def _follow(self, model: Model) -> None:
         self._model, self._wording = model, Wording(model, self.catalog)
         self._eligibility = Eligibility(model, self.catalog, self._settings.ignore_items)
-        self._recipe: DefaultRecipe | PaperRecipe | None = None
-        if "ranker" in model.arrays:
-            self._recipe = DefaultRecipe(model, self._timeout)
-        elif model.arrays:
-            self._recipe = PaperRecipe(model, self._settings)
+        self._recipe: DefaultRecipe | PaperRecipe = (
+            DefaultRecipe(model, self._timeout)
+            if "ranker" in model.arrays
+            else PaperRecipe(model, self._settings)
+        )
 
     def _question(self, request: Request, history: Array, now: int, allowed: Array) -> Question:
         model = self._model
@@ -85,20 +133,8 @@ class Recommender:
             question = question._replace(barred=np.sort(barred))
         return question
 
-    def _ranked(self, question: Question, spare: int) -> list[Entry]:
-        if self._recipe is None or question.kind == "trending" or not self._model.size:
-            return []
-        wider = question._replace(k=question.k + spare) if spare else question
-        return self._wording.entries(self._recipe.pick(wider))
-
-    def _completed(
-        self,
-        ranked: list[Entry],
-        request: Request,
-        history: Array,
-        question: Question,
-        eligible: Eligible,
-    ) -> list[Entry]:
+    def _completed(self, ranked: list[Entry], case: _Case) -> list[Entry]:
+        request, history, eligible, question, _ = case
         listing = Listing(self._model, self._wording, eligible, question, request.per_category)
         last, categories = self._last_item(request, history)
         new = {name: found for name in categories if len(found := eligible.new_in(name))}

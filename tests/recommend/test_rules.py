@@ -116,6 +116,16 @@ def test_a_list_has_nothing_forbidden_and_is_as_long_as_the_rules_allow(
     assert Asker(shop, records[::-1]).answer(k=k, **rules, **fields) == answer
 
 
+def test_requests_in_bulk_get_the_answers_that_they_get_one_by_one(shop):
+    rules = [{}, {"k": 3, "exclude": "seen"}, {"categories": ("Camping",)}, {"per_category": 1}]
+    asks = [*ASKS, *({"user": f"shopper-{n}"} for n in range(200)), {"anonymous_id": "x"}]
+    requests = [Request(**fields, **rule) for fields in asks for rule in rules]
+    requests += [Request(**fields) for fields in asks]
+    shop.put_products(PRODUCTS.values())
+    assert shop.recommend_all(requests) == list(map(shop.recommend, requests))
+    assert shop.recommend_all([]) == []
+
+
 def test_a_cap_keeps_the_best_of_a_category_and_counts_an_item_in_each_of_its_own(shop):
     ask = Asker(shop, [replace(p, categories=[*p.categories, "All"]) for p in PRODUCTS.values()])
     assert ask(item="classic-tent", per_category=3) == ask(item="classic-tent")[:3]
@@ -172,6 +182,12 @@ def test_a_reason_gives_the_current_title_or_else_the_id(shop):
     assert ask.answer(item="pro-tent").items[0].reason.endswith(" pro-tent")
     ask.catalog.put([Product("pro-tent", "Tent {0} %s")])
     assert ask.answer(item="pro-tent").items[0].reason.endswith(" Tent {0} %s")
+
+
+def test_requests_in_bulk_to_an_empty_shop_get_empty_fallbacks(tmp_path):
+    with Shop(tmp_path) as empty:
+        answers = empty.recommend_all(Request(**fields) for fields in ASKS)
+    assert [(answer.items, answer.fallback) for answer in answers] == [([], True)] * len(ASKS)
 
 
 def test_with_no_model_the_catalogue_is_a_labelled_fallback(shop):

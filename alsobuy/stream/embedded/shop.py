@@ -188,6 +188,10 @@ class Shop:
                 raise InputError(f"bad request: {error}") from None
         return self.recommender.answer(request, self.history(request.shopper), self.now)
 
+    def recommend_all(self, requests: Iterable[Request]) -> list[Answer]:
+        """`recommend` for each, in order. It is quicker for many, and uses a second core."""
+        return self.recommender.answers(((r, self.history(r.shopper)) for r in requests), self.now)
+
     def fit_ratings(self, logs: PathLike | Sequence[PathLike], recipe: str = "default") -> int:
         """Fit the rating model on these files and the ratings it holds. Returns the number read."""
         from alsobuy.events.log import read_log
