@@ -16,7 +16,7 @@ NAMES = (
     "stream",
     "http",
     "ratings",
-    "state",
+    "tour",
     "sources",
     "generate",
 )
