@@ -5,6 +5,7 @@ A subcommand's module has `GROUPS` (the settings that become its flags), `config
 """
 
 import argparse
+import gc
 import importlib
 import logging
 import os
@@ -53,6 +54,8 @@ def main(argv: list[str] | None = None) -> int:
             add_flags(subparser, command.GROUPS)
     args = parser.parse_args(words)
 
+    # By default, collections would take half the time of loading a large catalogue.
+    gc.set_threshold(100_000)
     logging.basicConfig(format="%(message)s")
     logging.getLogger("alsobuy").setLevel(logging.INFO)
     try:

@@ -32,7 +32,7 @@ _AVAILABLE |= dict.fromkeys(
 )
 
 
-class Product(msgspec.Struct, omit_defaults=True):
+class Product(msgspec.Struct, omit_defaults=True, gc=False):
     item: str
     title: str | None = None
     categories: list[str] = []

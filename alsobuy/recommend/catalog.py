@@ -1,5 +1,6 @@
 """The catalogue in memory, indexed for filters. A *place* is a product's position here."""
 
+from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from itertools import islice
 from typing import Any
@@ -31,7 +32,7 @@ class Catalog:
         self.hidden_digest = 0  # of the set of hidden items: the same in every process
         self._places: dict[int, int] = {}  # by key
         self._columns = np.zeros(64, _COLUMNS)
-        self._members: dict[Term, set[int]] = {}
+        self._members: dict[Term, set[int]] | None = None
         self._arrays: dict[Term, Array] = {}
         self.put(products)
 
@@ -57,10 +58,10 @@ class Catalog:
 
     def members(self, term: Term) -> Array:
         """The places of the products that have this term."""
-        if term not in self._members:
+        if term not in self.index():
             return np.empty(0, np.intp)
         if term not in self._arrays:
-            self._arrays[term] = np.fromiter(self._members[term], np.intp)
+            self._arrays[term] = np.fromiter(self.index()[term], np.intp)
         return self._arrays[term]
 
     def having_any(self, terms: Iterable[Term]) -> Array:
@@ -78,33 +79,51 @@ class Catalog:
 
     def put(self, products: Iterable[Product]) -> list[str]:
         """Returns the items that this has hidden, or has brought back."""
-        turned = []
+        turned, held, changed = [], self.products, {}
         for product in products:
             key = key_of(product.item)
-            old = self.by_key(key)
-            if product == old:
+            place = self._places.setdefault(key, len(held))
+            old = held[place] if place < len(held) else None
+            if old and product == old:
                 continue
             if product.available != (old is None or old.available):
                 turned.append(product.item)
                 self.hidden_digest ^= key >> 1
-            self._store(key, old, product)
+            if self._members is not None:
+                self._move(self._members, place, old, product)
+            held[place : place + 1], changed[place] = [product], key
+        if changed:
+            self._fill_columns(list(changed), list(changed.values()))
             self.revision += 1
         return turned
 
-    def _store(self, key: int, old: Product | None, product: Product) -> None:
-        place = self._places.setdefault(key, len(self))
-        if place == len(self._columns):
-            self._columns = np.concatenate([self._columns, np.zeros(place, _COLUMNS)])
-        self.products[place : place + 1] = [product]
-        price = np.nan if product.price is None else product.price
-        self._columns[place] = key, price, product.available
-        before, after = set(_terms(old) if old else ()), set(_terms(product))
-        for term in before ^ after:
+    def index(self) -> dict[Term, set[int]]:
+        """The places of each term. It is made when first needed, so a server asks as it starts."""
+        if self._members is None:
+            members = defaultdict(set)
+            for place, product in enumerate(self.products):
+                for term in _terms(product):
+                    members[term].add(place)
+            self._members = dict(members)
+        return self._members
+
+    def _fill_columns(self, places: list[int], keys: list[int]) -> None:
+        if len(self) > len(self._columns):
+            self._columns = np.resize(self._columns, 2 * len(self))
+        products, at = [self.products[place] for place in places], np.array(places)
+        self._columns["key"][at] = np.array(keys, np.uint64)
+        self._columns["price"][at] = np.array([product.price for product in products], float)
+        self._columns["available"][at] = [product.available for product in products]
+
+    def _move(
+        self, index: dict[Term, set[int]], place: int, old: Product | None, product: Product
+    ) -> None:
+        for term in set(_terms(old) if old else ()) ^ set(_terms(product)):
             self._arrays.pop(term, None)
-            members = self._members.setdefault(term, set())
+            members = index.setdefault(term, set())
             members ^= {place}
             if not members:
-                del self._members[term]
+                del index[term]
 
 
 def _terms(product: Product) -> Iterator[Term]:

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from alsobuy.compiled import Array
+from alsobuy.compiled import Array, kernel
 from alsobuy.models.model import Model
 from alsobuy.models.popularity import EVENTS, STEADY_HEAT
 from alsobuy.models.selection import best
@@ -22,7 +22,8 @@ def filled(picks: Array, question: Question, model: Model) -> Array:
         eligible &= question.allowed[trending["row"]]
     rows, scores = trending["row"][eligible][:missing], trending["strength"][eligible][:missing]
     if len(rows) < missing:
-        rest = _most_popular(model, question.allowed, np.append(taken, rows), missing - len(rows))
+        traits, taken = model["traits"][: model.size], np.append(taken, rows)
+        rest = _most_popular(traits, question.allowed, taken, missing - len(rows))
         rows, scores = np.append(rows, rest), np.append(scores, np.zeros(len(rest)))
 
     more = np.empty(len(rows), PICK)
@@ -32,9 +33,12 @@ def filled(picks: Array, question: Question, model: Model) -> Array:
     return np.concatenate([picks, more])
 
 
-def _most_popular(model: Model, allowed: Array, taken: Array, count: int) -> Array:
-    eligible = allowed[: model.size].copy() if len(allowed) else np.ones(model.size, bool)
-    eligible[taken] = False
-    rows, traits = np.flatnonzero(eligible), model["traits"]
-    heats = np.where(traits[rows, EVENTS] > 0, traits[rows, STEADY_HEAT], -np.inf)
-    return rows[best(heats, count, -np.inf)]
+@kernel
+def _most_popular(traits: Array, allowed: Array, taken: Array, count: int) -> Array:
+    heats = np.full(len(traits), -np.inf, np.float32)
+    for row in range(len(traits)):
+        if (not len(allowed) or allowed[row]) and traits[row, EVENTS]:
+            heats[row] = traits[row, STEADY_HEAT]
+    for row in taken:
+        heats[row] = -np.inf
+    return best(heats, count, -np.inf)

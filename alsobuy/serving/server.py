@@ -66,6 +66,7 @@ class Server:
 
     async def run(self, backend: Backend, internal: Mapping[str, Internal] | None = None) -> None:
         """Until cancelled. An `internal` route takes a body and gives JSON, for an admin key."""
+        backend.catalog.index()
         router = self._router(backend, internal or {})
         server = web.Server(router.dispatch, logger=log, access_log=None, max_line_size=_URL_BYTES)
         runner = web.ServerRunner(server, shutdown_timeout=5)
