@@ -1,5 +1,6 @@
 """The one way in which this package compiles a function."""
 
+import logging
 from collections.abc import Callable
 from functools import cache
 from pathlib import Path
@@ -7,6 +8,7 @@ from typing import Any, TypeVar, cast
 
 import numba
 import xxhash
+from numba.core import event
 from numpy.typing import NDArray
 
 Array = NDArray[Any]
@@ -25,10 +27,34 @@ _SOURCES = (
 )
 
 
+class _Notice(event.Listener):
+    """Says why the first work on a machine stalls."""
+
+    text = "Compiling for this machine. That takes up to a minute, and is done once."
+    _said = False
+
+    def on_start(self, started: Any) -> None:
+        if not self._said and started.data["dispatcher"].__module__.startswith(__package__):
+            self._said = True
+            logging.getLogger(__name__).info(self.text)
+
+    def on_end(self, ended: Any) -> None:
+        pass
+
+
+_UNCACHED = "Compiling. Set NUMBA_CACHE_DIR to a writable folder, or every start has to do this."
+_NOTICE = _Notice()
+event.register("numba:compile", _NOTICE)  # type: ignore[no-untyped-call]
+
+
 def kernel(function: Function) -> Function:
     """Compile on first use, cache on disk, and release the GIL while running."""
-    compiler = numba.njit(cache=True, nogil=True, fastmath=_FAST_MATH, error_model="numpy")
-    compiled: Any = compiler(function)
+    compiled: Any = numba.njit(nogil=True, fastmath=_FAST_MATH, error_model="numpy")(function)
+    try:
+        compiled.enable_caching()
+    except RuntimeError:  # neither the install nor the user's cache folder can be written
+        _NOTICE.text = _UNCACHED
+        return cast(Function, compiled)
     # Numba checks a cached kernel against its own file alone, and so would keep running an old
     # callee or constant from another file after an upgrade. It has no public way to say more.
     index = compiled._cache._cache_file

@@ -38,7 +38,7 @@ def run(args: argparse.Namespace, settings: Settings) -> None:
     from alsobuy.stream.embedded.warmup import warm_answers
 
     server, traffic = None if args.print else Server(settings), Traffic()
-    log.info("Learning from a month of generated visits. A first start also compiles.")
+    log.info("Learning from a month of generated visits.")
     with TemporaryDirectory(prefix="alsobuy-demo-") as folder, Shop(folder, settings) as shop:
         stock(shop, traffic)
         if server:

@@ -1,31 +1,19 @@
 """Compiling the kernels before a server needs them, so that no request waits for the compiler."""
 
-import logging
-import threading
 from tempfile import TemporaryDirectory
 
 from alsobuy.settings import Settings
 from alsobuy.settings.serving import MOST_ITEMS
 from alsobuy.stream.embedded.shop import Shop
 
-log = logging.getLogger(__name__)
-_PATIENCE_SECONDS = 8
-
 
 def warm_up(settings: Settings) -> None:
     """Take a throwaway shop of the same recipe through every path. Kernels are cached on disk."""
-    notice = threading.Timer(
-        _PATIENCE_SECONDS, log.info, ["Compiling for this machine. Only a first start does this."]
-    )
-    notice.start()
-    try:
-        with (
-            TemporaryDirectory(prefix="alsobuy-") as folder,
-            Shop(folder, Settings.of(recipe=settings.recipe)) as shop,
-        ):
-            _exercise(shop)
-    finally:
-        notice.cancel()
+    with (
+        TemporaryDirectory(prefix="alsobuy-") as folder,
+        Shop(folder, Settings.of(recipe=settings.recipe)) as shop,
+    ):
+        _exercise(shop)
 
 
 def _exercise(shop: Shop) -> None:
