@@ -2,6 +2,7 @@
 
 import fcntl
 import os
+import shutil
 from pathlib import Path
 from typing import Any, TextIO
 
@@ -24,8 +25,8 @@ class StateFolder:
 
     def __init__(self, path: Path, settings: Settings, *, write: bool) -> None:
         self.path = path
-        self.shoppers, self.trainer, self.models = (
-            path / name for name in ("shoppers", "trainer", "models")
+        self.shoppers, self.trainer, self.models, self.kafka = (
+            path / name for name in ("shoppers", "trainer", "models", "kafka")
         )
         self._lock: TextIO | None = None
         record = path / "state.json"
@@ -41,6 +42,16 @@ class StateFolder:
         except BaseException:
             self.close()
             raise
+
+    @property
+    def has_shoppers(self) -> bool:
+        """Whether it holds the embedded host's store. RocksDB's `CURRENT` is what makes it one."""
+        return (self.shoppers / "CURRENT").exists()
+
+    def drop_shoppers(self) -> None:
+        if self.shoppers.exists():
+            (self.shoppers / "CURRENT").unlink(missing_ok=True)
+            shutil.rmtree(self.shoppers)
 
     def close(self) -> None:
         if self._lock is not None:

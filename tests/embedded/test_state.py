@@ -106,13 +106,6 @@ def test_a_state_keeps_its_shaping_settings_and_refuses_others_by_name(tmp_path)
         Shop(tmp_path, recipe="default")
 
 
-def test_a_state_that_has_gone_live_on_kafka_is_not_written_without_it(tmp_path):
-    with Shop(tmp_path) as shop:
-        shop.learner.trainer.checkpoint({"0/offset": 7})
-    with pytest.raises(AlsobuyError, match="gone live on Kafka"):
-        Shop(tmp_path)
-
-
 def test_a_state_from_a_newer_release_is_refused_and_left_alone(tmp_path):
     (tmp_path / "state.json").write_text('{"format": 99, "shape": {"unheard_of": 1}}')
     with pytest.raises(AlsobuyError, match="newer alsobuy"):

@@ -5,15 +5,16 @@ import time
 from collections import Counter
 from contextlib import closing
 
+import pytest
 from kafka import KafkaAdminClient
 
-from alsobuy import Shop
+from alsobuy import AlsobuyError, Shop
 from alsobuy.events.catalog import Product
 from alsobuy.stream.kafka.sending import send
 from alsobuy.stream.kafka.snapshot import take_snapshot
 from benchmarks.stream_faults import traffic, undisturbed
 from benchmarks.stream_rig import App, histories, message
-from tests.kafka.shop import command, create_topic, items_of, write_log
+from tests.kafka.shop import ask, command, create_topic, items_of, url_of, write_log
 
 
 def test_a_replay_of_80_percent_then_a_topic_with_the_last_30_counts_each_event_once(app, broker):
@@ -45,8 +46,22 @@ def test_a_replay_of_80_percent_then_a_topic_with_the_last_30_counts_each_event_
     assert app.counts(store) == Counter(event["item"] for event in counted)
     assert not any("item0" in items_of(each) for each in app.published(app.names.users).values())
 
+    assert not (live.state / "shoppers").exists()
     refused = command(app, "run", "--state", live.state, app_id=f"{app.settings.app_id}-other")
     assert refused.returncode == 1 and "Use a new state folder" in refused.stderr
+
+
+def test_a_state_with_only_a_catalogue_takes_it_live_and_is_then_closed_to_the_embedded_host(app):
+    with Shop(app.folder / "state", app.settings) as shop:
+        shop.put_products([Product("tent", available=False)])
+    live = app.start()
+    assert ask(f"{url_of(app, live)}/v1/catalog?item=tent") == [
+        {"item": "tent", "available": False}
+    ]
+    assert live.stop() == 0
+    for read_only in (False, True):
+        with pytest.raises(AlsobuyError, match=r"gone live on Kafka.*alsobuy snapshot"):
+            Shop(live.state, read_only=read_only)
 
 
 def test_a_changed_shape_is_refused_by_name_and_rebuilt_beside_the_old_app(app):

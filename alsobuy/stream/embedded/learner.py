@@ -14,7 +14,6 @@ from concurrent.futures import Future, ThreadPoolExecutor
 from functools import partial
 from typing import Any
 
-from alsobuy.errors import StateError
 from alsobuy.learning.trainer import Trainer
 from alsobuy.sessions.journal import Steps
 from alsobuy.sessions.store import ShopperStore
@@ -31,11 +30,6 @@ class Learner:
     def __init__(self, state: StateFolder, store: ShopperStore) -> None:
         self._store = store
         self.trainer = Trainer(state.trainer, state.models, state.settings)
-        if self.trainer.positions.keys() - {"journal"}:
-            raise StateError(
-                f"{state.path} has gone live on Kafka, where its shoppers now are. To work on it "
-                "without a broker, copy it with `alsobuy snapshot`"
-            )
         self._thread = ThreadPoolExecutor(1, "alsobuy-learn")
         self._jobs: deque[tuple[Future[None], int]] = deque()
         self._failure: BaseException | None = None

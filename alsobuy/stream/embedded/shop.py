@@ -63,6 +63,12 @@ class Shop:
             wanted = (settings or Settings.of()).but(**changes)
             self.state = StateFolder(Path(state), wanted, write=not read_only)
             opened.callback(self.state.close)
+            if self.state.kafka.exists() and not self.state.has_shoppers:
+                raise StateError(
+                    f"{state} has gone live on Kafka, where its shoppers and catalogue now are. "
+                    "Use the app's HTTP API or `alsobuy watch`, or make a copy that needs no "
+                    f"broker with `alsobuy snapshot COPY --state {state}`"
+                )
             self.settings = self.state.settings
             store = ShopperStore(self.state.shoppers, read_only=read_only)
             opened.callback(store.close)

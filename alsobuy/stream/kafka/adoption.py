@@ -1,10 +1,12 @@
 """Going live: a replayed state's shoppers become each partition's first round of copies."""
 
 import logging
+from contextlib import closing
 
 import msgspec
 
 from alsobuy.sessions.journal import Steps, Tally
+from alsobuy.sessions.sessionizer import Sessionizer
 from alsobuy.sessions.store import LEDGER_BUCKET, ShopperStore
 from alsobuy.stream.embedded.products import stored_products
 from alsobuy.stream.kafka.connection import Connection
@@ -12,6 +14,8 @@ from alsobuy.stream.kafka.copies import ORDER, encode_bucket
 from alsobuy.stream.kafka.journal import Entry, Journal, Progress
 from alsobuy.stream.kafka.products import send_products
 from alsobuy.stream.kafka.routing import homes
+from alsobuy.stream.kafka.topics import Admin
+from alsobuy.stream.state import StateFolder
 
 log = logging.getLogger(__name__)
 
@@ -19,15 +23,45 @@ OFFSETS = "kafka-offsets"  # the store's meta value with a snapshot's offsets, b
 _HELD_BYTES = 16 * 2**20  # over all partitions
 
 
-async def import_shoppers(
+def replayed_in(state: StateFolder) -> tuple[Tally | None, dict[str, dict[int, int]]]:
+    """The totals of the state's events, and where a snapshot stands in the topics that it read."""
+    if not state.has_shoppers:
+        return None, {}
+    with Admin(state.settings) as admin:
+        topic_ids = admin.ids(admin.names.events)
+    with closing(ShopperStore(state.shoppers, read_only=True)) as store:
+        tally = Sessionizer(store, state.settings).tally
+        saved = msgspec.json.decode(store.meta(OFFSETS) or b"{}", type=dict[str, dict[int, int]])
+    offsets = {topic: saved[id_] for topic, id_ in topic_ids.items() if saved.get(id_)}
+    return tally if tally.events else None, offsets
+
+
+async def adopt(
+    connection: Connection, state: StateFolder, replayed: Tally | None, partitions: int
+) -> None:
+    """The state's own store goes once Kafka has confirmed it all, as no deletion would reach it."""
+    if state.has_shoppers:
+        with closing(ShopperStore(state.shoppers, read_only=True)) as store:
+            if replayed:
+                await _import_shoppers(connection, store, replayed, partitions)
+            else:
+                await _import_products(connection, store)
+    state.drop_shoppers()
+
+
+async def _import_products(connection: Connection, store: ShopperStore) -> None:
+    """At the earliest time, so that any record on the catalogue topic counts as later."""
+    await send_products(connection, stored_products(store), time=1)
+
+
+async def _import_shoppers(
     connection: Connection, store: ShopperStore, replayed: Tally, partitions: int
 ) -> None:
     """Rows go whole, links included, and teach nothing. An interrupted import starts again."""
     journals = [Journal(connection, number) for number in range(partitions)]
     while ends := await _unimported(journals):
         log.info("importing the replayed shoppers into %d partitions", len(ends))
-        # At the earliest time, so that any record on the catalogue topic counts as later.
-        await send_products(connection, stored_products(store), time=1)
+        await _import_products(connection, store)
         held: dict[int, dict[int, bytes]] = {number: {} for number in ends}
         size = 0
         for bucket in ORDER:
@@ -50,12 +84,6 @@ async def import_shoppers(
 
 def no_steps(tally: Tally) -> Steps:
     return Steps(tally, [], [], b"", [], [], [], [], [])
-
-
-def snapshot_offsets(store: ShopperStore, topic_ids: dict[str, str]) -> dict[str, dict[int, int]]:
-    """Where a snapshot stands in those of the topics that its app read."""
-    saved = msgspec.json.decode(store.meta(OFFSETS) or b"{}", type=dict[str, dict[int, int]])
-    return {topic: saved[id_] for topic, id_ in topic_ids.items() if saved.get(id_)}
 
 
 async def _unimported(journals: list[Journal]) -> dict[int, int]:

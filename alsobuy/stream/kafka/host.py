@@ -17,14 +17,11 @@ from pathlib import Path
 from typing import Protocol
 
 from alsobuy.errors import StateError
-from alsobuy.sessions.journal import Tally
-from alsobuy.sessions.sessionizer import Sessionizer
-from alsobuy.sessions.store import ShopperStore
 from alsobuy.settings import Settings
 from alsobuy.stream.backend import Backend
 from alsobuy.stream.embedded.shop import Shop
 from alsobuy.stream.kafka import app
-from alsobuy.stream.kafka.adoption import import_shoppers, snapshot_offsets
+from alsobuy.stream.kafka.adoption import adopt, replayed_in
 from alsobuy.stream.kafka.backend import KafkaBackend
 from alsobuy.stream.kafka.clients import UnreachableError, explained, quieten_clients
 from alsobuy.stream.kafka.connection import Connection, now_ms
@@ -93,7 +90,7 @@ async def _run(path: Path, settings: Settings, api: Api | None) -> None:
             store = ModelStore(settings.model_store, state.trainer, state.models)
             founding = await _join(connection, state, founding, partitions)
             await asyncio.to_thread(store.seed)
-            await _play_roles(connection, founding, store, path / "kafka" / founding.id, api)
+            await _play_roles(connection, founding, store, state.kafka / founding.id, api)
 
 
 async def _prepare_topics(settings: Settings) -> int:
@@ -114,12 +111,12 @@ async def _join(
 ) -> Founding:
     """Found the app or check this state against it. A replayed state's shoppers then go live."""
     settings, path = connection.settings, state.path
-    if {folder.name for folder in path.glob("kafka/*")} - {known and known.id}:
+    if {folder.name for folder in state.kafka.glob("*")} - {known and known.id}:
         raise StateError(
             f"{path} has run with another app or cluster than {settings.app_id} at "
             f"{settings.broker}. Use a new state folder"
         )
-    replayed, offsets = await asyncio.to_thread(_replayed, state)
+    replayed, offsets = await asyncio.to_thread(replayed_in, state)
     founding = known or await propose(
         connection, Founding(settings.shape(), now_ms(), partitions, replayed, offsets)
     )
@@ -134,21 +131,9 @@ async def _join(
             f"{path} holds a replay, and {settings.app_id} has already run without it. "
             "Go live under a new --app-id"
         )
-    (path / "kafka" / founding.id).mkdir(parents=True, exist_ok=True)
-    if replayed:
-        with closing(ShopperStore(state.shoppers, read_only=True)) as shoppers:
-            await import_shoppers(connection, shoppers, replayed, partitions)
+    (state.kafka / founding.id).mkdir(parents=True, exist_ok=True)
+    await adopt(connection, state, replayed, partitions)
     return founding
-
-
-def _replayed(state: StateFolder) -> tuple[Tally | None, dict[str, dict[int, int]]]:
-    if not (state.shoppers / "CURRENT").exists():
-        return None, {}
-    with Admin(state.settings) as admin:
-        topic_ids = admin.ids(admin.names.events)
-    with closing(ShopperStore(state.shoppers, read_only=True)) as shoppers:
-        tally = Sessionizer(shoppers, state.settings).tally
-        return tally if tally.events else None, snapshot_offsets(shoppers, topic_ids)
 
 
 async def _play_roles(
