@@ -63,6 +63,14 @@ def test_a_second_replay_adds_nothing(tmp_path, log):
     assert counts(tmp_path / "state") == COUNTS
 
 
+def test_a_second_replay_does_not_count_shoppers_again_who_have_expired(tmp_path, log):
+    with Shop(tmp_path / "state", shopper_days=1) as shop:
+        first = shop.replay(log)
+        assert first.shoppers < len({event["user"] for event in EVENTS})
+        assert shop.replay(log).events == 0
+    assert counts(tmp_path / "state") == COUNTS
+
+
 @pytest.mark.parametrize("sent", [signal.SIGKILL, signal.SIGINT])
 def test_a_replay_that_is_stopped_and_run_again_counts_each_event_once(tmp_path, log, sent):
     stopping = f"""

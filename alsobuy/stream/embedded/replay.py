@@ -7,9 +7,10 @@ from typing import TYPE_CHECKING
 
 import msgspec
 import numpy as np
+import xxhash
 
 from alsobuy.errors import InputError
-from alsobuy.events.batch import Events, keys_of
+from alsobuy.events.batch import IDENTIFY, Events, keys_of
 from alsobuy.events.log import Log
 from alsobuy.progress import progress_bar
 from alsobuy.sessions.journal import LARGEST_ROUND, round_size
@@ -32,24 +33,35 @@ class Replayed(msgspec.Struct, frozen=True):
 
 
 def replay(shop: "Shop", log: Log, *, progress: bool) -> Replayed:
-    before = shop.sessions.tally
+    before, store, passed = shop.sessions.tally, shop.sessions.store, 0
     _keep_rejected(shop, log)
     with progress_bar(len(log), shown=progress) as bar:
-        for events in slices(log.batches(LARGEST_ROUND), before.events):
-            shop.ingest(events)
-            bar.update(len(events))
+        for batch in log.batches(LARGEST_ROUND):
+            if store.meta(receipt := _receipt(batch)) is None:
+                for events in slices([batch], shop.sessions.tally.events):
+                    shop.ingest(events)
+                store.write({}, {receipt: b""})
+            else:
+                passed += int(np.count_nonzero(batch.records["kind"] < IDENTIFY))
+            bar.update(len(batch))
         shop.ingest(Events.joined([]), shop.sessions.tally.clock.settled())
         shop.update()
     after, model = shop.sessions.tally, shop.versions.model
     return Replayed(
         events=after.events - before.events,
-        duplicates=after.repeats - before.repeats,
+        duplicates=after.repeats - before.repeats + passed,
         skipped=sum(log.skipped.values()),
         rejected=log.rejected_count,
         items=model.size,
         shoppers=shop.sessions.stored,
         model=model.name,
     )
+
+
+def _receipt(batch: Events) -> str:
+    """Names a batch that is stored. Rows know duplicates too, but not once they have expired."""
+    content = msgspec.msgpack.encode([batch.shoppers, batch.records.tobytes()])
+    return f"replayed/{xxhash.xxh3_128_hexdigest(content)}"
 
 
 def slices(batches: Iterable[Events], learned: int) -> Iterator[Events]:
