@@ -14,7 +14,6 @@ import socket
 import subprocess
 import sys
 import time
-from collections import deque
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -27,15 +26,13 @@ import uvloop
 from aiohttp import web
 
 from alsobuy.demo import Traffic
-from alsobuy.events.batch import KINDS, RATING, USER, Events
-from alsobuy.events.log import read_log
 from alsobuy.recommend.request import Answer
-from alsobuy.settings import Settings
 from alsobuy.stream.embedded.shop import Shop
 from benchmarks.load import Lane, drive, post
+from benchmarks.tail import Tail
 
 CONNECTIONS, ROUNDS, STEADY_RATE = 32, 3, 1000
-BATCH, TAIL = 50, 50_000  # events in a request, and at least how many of the log's flow again
+BATCH = 50  # events in a request
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -63,26 +60,11 @@ class Flow:
     """The requests that the load generator sends."""
 
     def __init__(self, log: Path) -> None:
-        with read_log([log], Settings.of()) as read:
-            tail = Events.joined(deque(read.batches(TAIL), maxlen=2))
-        rows = zip(tail.shoppers, tail.items, tail.records[["kind", "ts"]].tolist(), strict=True)
-        self._events = [
-            {"user": shopper[len(USER) :], "item": item, "type": KINDS[kind], "ts": ts}
-            for shopper, item, (kind, ts) in rows
-            if kind < RATING
-        ]
-        self._span = self._events[-1]["ts"] - self._events[0]["ts"] + 1
+        self._tail, self._chance = Tail(log), random.Random(0)
         self._recent: list[bytes] = []
-        self._sent, self._chance = 0, random.Random(0)
 
     def events(self) -> bytes:
-        batch = []
-        for n in range(self._sent, self._sent + BATCH):
-            lap, event = 1 + n // len(self._events), self._events[n % len(self._events)]
-            batch.append(
-                event | {"user": f"{lap}-{event['user']}", "ts": event["ts"] + lap * self._span}
-            )
-        self._sent += BATCH
+        batch = self._tail.events(BATCH)
         bodies = (msgspec.json.encode({"user": event["user"]}) for event in batch)
         self._recent = self._recent[-2000:] + [post("/v1/recommend", body) for body in bodies]
         return post("/v1/events", msgspec.json.encode(batch))

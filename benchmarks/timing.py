@@ -1,9 +1,12 @@
 """Wall-clock time."""
 
 import statistics
+import subprocess
+import sys
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 
+Timings = Iterator[tuple[str, float]]  # what was timed, and its seconds
 _ENOUGH_SECONDS = 5
 
 
@@ -19,3 +22,8 @@ def median_seconds(work: Callable[[], object], most: int) -> float:
     while len(times) < most and sum(times) < _ENOUGH_SECONDS:
         times.append(seconds_of(work))
     return statistics.median(times)
+
+
+def command_seconds(*words: object, most: int = 3) -> float:
+    line = [sys.executable, "-m", "alsobuy", *map(str, words)]
+    return median_seconds(lambda: subprocess.run(line, check=True, stdout=subprocess.DEVNULL), most)

@@ -22,12 +22,10 @@ from alsobuy.events.batch import (
 )
 from alsobuy.events.names import NO_ITEM, NO_VALUE, PLAIN, Columns
 from alsobuy.events.records import Picker, Record, parse_object
-from alsobuy.events.refusals import Irrelevant, Rejected, Unreadable
+from alsobuy.events.refusals import Irrelevant, Unreadable
 from alsobuy.events.rules import Event, Rules
 from alsobuy.events.times import EARLIEST_NUMBER, LATEST
 from alsobuy.settings import Settings
-
-__all__ = ["Decoded", "Decoder", "Rejected"]
 
 CLOCK_SKEW = 3_600_000  # ms by which an event may be dated after its own arrival
 

@@ -70,6 +70,7 @@ class Trainer:
         self._pool = ThreadPoolExecutor(self._threads, "alsobuy-train")
 
         timeout, default = settings.timeout_ms, settings.recipe == "default"
+        rated = {name: saved.pop(name) for name in list(saved) if name.startswith("ratings/")}
         tables = self._tables = Tables(saved)
         self._vocabulary = Vocabulary(tables)
         self._popularity = Popularity(tables)
@@ -78,7 +79,7 @@ class Trainer:
         self._spaces = [Space(name, tables, settings, self._threads) for name in names]
         self._covisits = Covisits(tables, self._memory) if default else None
         self._ranker = RankerTrainer(tables, timeout) if default else None
-        self.ratings = Ratings(tables, under("ratings/", saved), settings)
+        self.ratings = Ratings(tables, under("ratings/", rated), settings)
         self._publisher = Publisher(models_folder, tables, settings.keep_bases)
         self._waiting, self._published = _Waiting(), 0
 

@@ -25,7 +25,7 @@ class Tables:
     """
 
     def __init__(self, saved: Mapping[str, Array]) -> None:
-        self._saved = dict(saved)
+        self._saved = dict(saved)  # emptied as arrays are declared, which lets go of their file
         self.arrays: dict[str, Array] = {}
         self.changed: dict[str, Array] = {}  # a flag for each row of each served array
         self._per_item: list[str] = []

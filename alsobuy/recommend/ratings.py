@@ -21,6 +21,6 @@ def predict(
     if not arrays:
         raise StateError("there are no ratings yet. Send some, or run `alsobuy ratings fit FILE`")
     shoppers = keys_of(f"{USER}{user}" for user in users)
-    ratings, bases = RatingPredictor.from_arrays(arrays).predict(shoppers, keys_of(map(str, items)))
+    ratings, bases = RatingPredictor(arrays).predict(shoppers, keys_of(map(str, items)))
     found = zip(ratings.tolist(), bases.tolist(), strict=True)
     return [Prediction(float(f"{rating:.6g}"), BASES[basis]) for rating, basis in found]

@@ -8,7 +8,8 @@ from itertools import count, islice
 import msgspec
 
 from alsobuy.demo import Traffic
-from alsobuy.events.decoder import Decoder, Rejected
+from alsobuy.events.decoder import Decoder
+from alsobuy.events.refusals import Rejected
 from alsobuy.settings import Settings
 from alsobuy.stream.backend import Backend
 

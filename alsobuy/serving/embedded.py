@@ -12,7 +12,7 @@ import uvloop
 from alsobuy.errors import StateError
 from alsobuy.events.batch import Events
 from alsobuy.events.catalog import Product
-from alsobuy.events.decoder import Rejected
+from alsobuy.events.refusals import Rejected
 from alsobuy.models.model import Model
 from alsobuy.recommend.hit_rate import HitRate
 from alsobuy.recommend.ratings import Prediction
@@ -21,8 +21,8 @@ from alsobuy.serving.batching import Batcher
 from alsobuy.serving.server import Server
 from alsobuy.stream.backend import UnavailableError, Vitals
 from alsobuy.stream.embedded.shop import Shop
-from alsobuy.stream.kafka.tasks import together, until_signal
 from alsobuy.stream.profile import Profile
+from alsobuy.stream.tasks import together, until_signal
 
 _AT_ONCE = 500  # events stored before other requests get a turn
 _MOST_LAG = 20_000  # events; past it a sender waits here, and not in the learner, which blocks

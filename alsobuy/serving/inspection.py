@@ -5,7 +5,7 @@ import asyncio
 from aiohttp import web
 
 from alsobuy.events.catalog import Product
-from alsobuy.events.decoder import Rejected
+from alsobuy.events.refusals import Rejected
 from alsobuy.serving.atlas import Atlas
 from alsobuy.serving.reading import converted, query_of
 from alsobuy.serving.routes import Route, parameters_of, reply

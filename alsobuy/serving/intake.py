@@ -11,7 +11,8 @@ from aiohttp import web
 from alsobuy.errors import InputError
 from alsobuy.events.batch import DELETE, Events
 from alsobuy.events.catalog import Product, decode_product
-from alsobuy.events.decoder import Decoder, Rejected
+from alsobuy.events.decoder import Decoder
+from alsobuy.events.refusals import Rejected
 from alsobuy.serving.access import Access
 from alsobuy.serving.reading import batch_of
 from alsobuy.serving.refusals import RefusedError

@@ -8,7 +8,7 @@ import msgspec
 from alsobuy.errors import AlsobuyError
 from alsobuy.events.batch import Events
 from alsobuy.events.catalog import Product
-from alsobuy.events.decoder import Rejected
+from alsobuy.events.refusals import Rejected
 from alsobuy.models.model import Model
 from alsobuy.recommend.catalog import Catalog
 from alsobuy.recommend.ratings import Prediction

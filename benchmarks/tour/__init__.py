@@ -7,8 +7,8 @@ goes live. So give it a copy of the state. What is quick is repeated, and its me
 import argparse
 from pathlib import Path
 
+from benchmarks.tail import Tail
 from benchmarks.tour import commands, hosts, python
-from benchmarks.tour.sample import Sample
 
 PARTS = {
     "commands": commands.measure,
@@ -26,9 +26,9 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> dict[str, float]:
-    sample, figures = Sample(args.log, args.state), {}
+    tail, figures = Tail(args.log), {}
     for part in args.part:
-        for name, seconds in PARTS[part](sample):
+        for name, seconds in PARTS[part](tail, args.state):
             print(f"{seconds:12.6f}  {part}: {name}", flush=True)
             figures[f"{part}: {name}"] = float(f"{seconds:.3g}")
     return figures

@@ -16,41 +16,41 @@ from urllib.parse import quote
 import msgspec
 
 from alsobuy.stream.kafka.topics import DEFAULT_PARTITIONS
-from benchmarks.stream_rig import App, Process
-from benchmarks.timing import median_seconds, seconds_of
-from benchmarks.tour.sample import Sample, Timings, command_seconds
+from benchmarks.stream.rig import App, Process
+from benchmarks.tail import Tail
+from benchmarks.timing import Timings, command_seconds, median_seconds, seconds_of
 from scripts.kafka_broker import LocalBroker
 
 
-def embedded(sample: Sample) -> Timings:
-    words = [sys.executable, "-m", "alsobuy", "serve", "--state", str(sample.state), "--port", "0"]
-    server = Process(words, {}, sample.state)
+def embedded(tail: Tail, state: Path) -> Timings:
+    words = [sys.executable, "-m", "alsobuy", "serve", "--state", str(state), "--port", "0"]
+    server = Process(words, {}, state)
     try:
         yield "start", seconds_of(lambda: _port(server))
-        yield from _routes(_port(server), sample)
+        yield from _routes(_port(server), tail)
         yield "stop", seconds_of(server.stop)
     finally:
         server.kill()
 
 
-def kafka(sample: Sample) -> Timings:
+def kafka(tail: Tail, state: Path) -> Timings:
     with (
         TemporaryDirectory() as folder,
         LocalBroker(Path(folder, "broker")) as broker,
-        App(broker.address, sample.state.parent) as app,
+        App(broker.address, state.parent) as app,
         patch.dict(os.environ, app.environment()),
     ):
-        started, live = time.perf_counter(), app.start(sample.state.name)
+        started, live = time.perf_counter(), app.start(state.name)
         app.until(lambda: live.log.count("is ready") > DEFAULT_PARTITIONS, "going live", 0.05)
         yield "go live", time.perf_counter() - started
-        yield from _routes(_port(live), sample)
+        yield from _routes(_port(live), tail)
         events = Path(folder, "events.jsonl")
-        events.write_bytes(msgspec.json.Encoder().encode_lines(sample.events(1000)))
+        events.write_bytes(msgspec.json.Encoder().encode_lines(tail.events(1000)))
         yield "send 1,000", command_seconds("send", events, most=1)
         yield "status", command_seconds("status")
         yield "topics", command_seconds("topics")
         yield "watch", command_seconds("watch", "--once", "--only", "trending")
-        snapshot = "snapshot", Path(folder, "snapshot"), "--state", sample.state
+        snapshot = "snapshot", Path(folder, "snapshot"), "--state", state
         yield "snapshot", command_seconds(*snapshot, most=1)
         started, status = time.perf_counter(), live.stop()
         assert status == 0, live.log
@@ -64,21 +64,21 @@ def _port(process: Process) -> int:
     return int(found[1])
 
 
-def _routes(port: int, sample: Sample) -> Timings:
+def _routes(port: int, tail: Tail) -> Timings:
     """One request at a time. Python's own client takes about 0.1 ms of each."""
 
     def call(route: str, body: Callable[[], object] | None = None) -> None:
         method, path = route.split()
-        path = path.format(user=quote(next(sample.users)), item=quote(next(sample.items)))
+        path = path.format(user=quote(next(tail.users)), item=quote(next(tail.items)))
         connection.request(method, path, body and msgspec.json.encode(body()))
         response = connection.getresponse()
         content = response.read()
         assert response.status == 200, (route, content)
 
     posts: dict[str, Callable[[], object]] = {
-        "POST /v1/recommend": lambda: {"user": next(sample.users), "item": next(sample.items)},
-        "POST /v1/events": lambda: sample.events(10),
-        "POST /v1/catalog": lambda: [{"item": next(sample.items), "price": time.time() % 100}],
+        "POST /v1/recommend": lambda: {"user": next(tail.users), "item": next(tail.items)},
+        "POST /v1/events": lambda: tail.events(10),
+        "POST /v1/catalog": lambda: [{"item": next(tail.items), "price": time.time() % 100}],
     }
     gets = "personal?user={user} similar?item={item} together?item={item} trending status map"
     gets += " rejected shopper?user={user} catalog?item={item} catalog?text=none"

@@ -2,24 +2,25 @@
 
 import time
 from itertools import islice
+from pathlib import Path
 
 from alsobuy import Request, Shop
-from benchmarks.timing import median_seconds, seconds_of
-from benchmarks.tour.sample import Sample, Timings
+from benchmarks.tail import Tail
+from benchmarks.timing import Timings, median_seconds, seconds_of
 
 
-def measure(sample: Sample) -> Timings:
+def measure(tail: Tail, state: Path) -> Timings:
     def update() -> None:
         shop.add(next(batches))
         shop.update()
 
-    users, items, started = sample.users, sample.items, time.perf_counter()
-    with Shop(sample.state) as shop:
+    users, items, started = tail.users, tail.items, time.perf_counter()
+    with Shop(state) as shop:
         yield "open", time.perf_counter() - started
-        batches = iter([sample.events(1000) for _ in range(21)])
+        batches = iter([tail.events(1000) for _ in range(21)])
         yield "first update", seconds_of(update)
         yield "add 1,000 events and update", median_seconds(update, 20)
-        yield "add one event", median_seconds(lambda: shop.add(sample.events(1)), 500)
+        yield "add one event", median_seconds(lambda: shop.add(tail.events(1)), 500)
         shop.update()
         yield "personal", median_seconds(lambda: shop.recommend(user=next(users)), 2000)
         yield "similar", median_seconds(lambda: shop.recommend(item=next(items)), 2000)

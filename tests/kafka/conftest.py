@@ -5,7 +5,7 @@ import subprocess
 
 import pytest
 
-from benchmarks.stream_rig import App
+from benchmarks.stream.rig import App
 from scripts import kafka_broker
 from tests.kafka.shop import QUICK
 

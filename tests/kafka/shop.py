@@ -10,7 +10,7 @@ import urllib.request
 
 from kafka import KafkaAdminClient
 
-from benchmarks import stream_rig
+from benchmarks.stream.rig import PATIENCE
 
 QUICK = {"member_timeout": 4, "update_interval": 0.5, "threads": 1, "size": 16, "epochs": 2}
 START = 1_700_000_000_000
@@ -23,7 +23,7 @@ def command(app, *words, **changes):
         env=os.environ | app.environment(**changes),
         capture_output=True,
         text=True,
-        timeout=stream_rig.PATIENCE,
+        timeout=PATIENCE,
     )
 
 

@@ -17,7 +17,7 @@ from kafka.admin import (
 )
 
 from alsobuy.cli.main import main
-from benchmarks.stream_rig import App, clicks
+from benchmarks.stream.rig import App, clicks
 from tests.kafka.shop import QUICK, command, create_topic, write_log
 
 

@@ -12,8 +12,8 @@ from botocore.exceptions import BotoCoreError, ClientError
 
 from alsobuy.models.versions import Versions
 from alsobuy.stream.kafka.mirror import Mirror, StoreError
-from benchmarks.stream_faults import HURRIED
-from benchmarks.stream_rig import App, clicks
+from benchmarks.stream.rig import App, clicks
+from benchmarks.stream.storm import HURRIED
 from scripts.kafka_broker import free_port
 from tests.kafka.shop import ask, command, url_of
 

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pytest
 
-from benchmarks.stream_rig import Process
+from benchmarks.stream.rig import Process
 from scripts.kafka_broker import VERSION
 from tests.kafka.shop import ask, call, url_of
 

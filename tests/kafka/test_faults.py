@@ -5,8 +5,8 @@ import time
 
 import pytest
 
-from benchmarks.stream_faults import KILLS, OTHER_FAULTS, run_faults
-from benchmarks.stream_rig import Process, clicks
+from benchmarks.stream.rig import Process, clicks
+from benchmarks.stream.storm import KILLS, OTHER_FAULTS, run_faults
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="limits a running process, which needs Linux")

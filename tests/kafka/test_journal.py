@@ -20,7 +20,7 @@ from alsobuy.stream.kafka.routing import home
 from alsobuy.stream.kafka.shard import Shard
 from alsobuy.stream.kafka.topics import Admin
 from alsobuy.stream.kafka.transport import Slice
-from benchmarks.stream_rig import clicks
+from benchmarks.stream.rig import clicks
 from tests.kafka.shop import START
 
 

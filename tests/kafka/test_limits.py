@@ -3,8 +3,8 @@
 from kafka import KafkaConsumer, TopicPartition
 
 from alsobuy.models.versions import Versions
-from benchmarks.stream_faults import HURRIED
-from benchmarks.stream_rig import App, clicks, histories
+from benchmarks.stream.rig import App, clicks, histories
+from benchmarks.stream.storm import HURRIED
 from tests.kafka.shop import command
 
 

@@ -13,8 +13,8 @@ import pytest
 from kafka import KafkaAdminClient, KafkaProducer, TopicPartition
 
 from alsobuy.events.batch import EVENT
-from benchmarks.stream_faults import undisturbed
-from benchmarks.stream_rig import App, clicks, histories, message
+from benchmarks.stream.rig import App, clicks, histories, message
+from benchmarks.stream.storm import undisturbed
 from scripts.kafka_broker import classpath
 from tests.kafka.shop import QUICK, START, create_topic
 

@@ -2,7 +2,7 @@ import asyncio
 import time
 from contextlib import suppress
 
-from alsobuy.stream.kafka.tasks import finishing, together
+from alsobuy.stream.tasks import finishing, together
 
 
 def test_a_job_that_misses_a_cancellation_is_cancelled_again_and_thread_work_is_finished():

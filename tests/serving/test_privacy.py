@@ -6,7 +6,7 @@ import pytest
 
 from alsobuy import Shop
 from alsobuy.events.batch import key_of
-from alsobuy.events.decoder import Rejected
+from alsobuy.events.refusals import Rejected
 from alsobuy.models.versions import Versions
 from alsobuy.stream.embedded import rejects
 

@@ -58,15 +58,12 @@ def sigmoid(x: NDArray[Any]) -> NDArray[Any]:
 
 
 class RatingPredictor:
+    """The arrays are used in place and never written to, so they may be memory-mapped."""
+
     def __init__(self, arrays: Mapping[str, NDArray[Any]]) -> None:
         check_format(arrays)
         self._arrays = dict(arrays)
         self._head = Head(*(arrays[name] for name in Head._fields))
-
-    @classmethod
-    def from_arrays(cls, arrays: Mapping[str, NDArray[Any]]) -> Self:
-        """The arrays are used in place and never written to, so they may be memory-mapped."""
-        return cls(arrays)
 
     @classmethod
     def of(

@@ -10,7 +10,7 @@ from pathlib import Path
 import msgspec
 
 from alsobuy.events.batch import USER
-from alsobuy.events.decoder import Rejected
+from alsobuy.events.refusals import Rejected
 from alsobuy.models.files import replacing
 
 MOST_BYTES = 32 * 2**20  # beyond it, `append` keeps the newer half

@@ -9,7 +9,7 @@ import msgspec
 
 from alsobuy.events.batch import RATING, USER, Events
 from alsobuy.events.catalog import Product
-from alsobuy.events.decoder import Rejected
+from alsobuy.events.refusals import Rejected
 from alsobuy.models.model import Model
 from alsobuy.recommend.ratings import Prediction, predict
 from alsobuy.recommend.request import Answer, Request

@@ -11,7 +11,7 @@ from aiokafka import AIOKafkaConsumer, ConsumerRebalanceListener
 
 from alsobuy.stream.kafka.clients import client_options, group_options
 from alsobuy.stream.kafka.connection import Connection
-from alsobuy.stream.kafka.tasks import together
+from alsobuy.stream.tasks import together
 
 log = logging.getLogger(__name__)
 Job = Callable[[], Coroutine[Any, Any, None]]

@@ -32,12 +32,12 @@ from alsobuy.stream.kafka.model_store import ModelStore
 from alsobuy.stream.kafka.monitor import Monitor
 from alsobuy.stream.kafka.peers import Peers, Routes
 from alsobuy.stream.kafka.products import Products
-from alsobuy.stream.kafka.tasks import together, until_signal
 from alsobuy.stream.kafka.topics import Admin
 from alsobuy.stream.kafka.trainer_process import TrainerProcess
 from alsobuy.stream.kafka.training import train
 from alsobuy.stream.kafka.worker import Worker
 from alsobuy.stream.state import StateFolder
+from alsobuy.stream.tasks import together, until_signal
 
 log = logging.getLogger(__name__)
 

@@ -9,7 +9,8 @@ from msgspec.structs import replace
 
 from alsobuy.errors import SettingsError
 from alsobuy.events.batch import IDENTIFY, Events
-from alsobuy.events.decoder import Decoder, Rejected
+from alsobuy.events.decoder import Decoder
+from alsobuy.events.refusals import Rejected
 from alsobuy.settings import Settings
 from alsobuy.stream.kafka.connection import EARLIEST, LATEST, Message, Record, now_ms
 from alsobuy.stream.kafka.control import Founding

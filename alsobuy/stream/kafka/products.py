@@ -17,7 +17,7 @@ from alsobuy.events.catalog import Product, decode_product
 from alsobuy.recommend.catalog import Catalog
 from alsobuy.stream.kafka.connection import EARLIEST, LATEST, Connection, Message, Record
 from alsobuy.stream.kafka.intake import rejection
-from alsobuy.stream.kafka.tasks import together
+from alsobuy.stream.tasks import together
 
 _MOST_UNREPORTED = 10_000
 

@@ -19,9 +19,9 @@ from alsobuy.stream.kafka.control import Founding, Report, send_report
 from alsobuy.stream.kafka.election import holding_lock, while_elected
 from alsobuy.stream.kafka.feed import Feed, places_of, positions_of
 from alsobuy.stream.kafka.model_store import ModelStore, patiently
-from alsobuy.stream.kafka.tasks import finishing, together, until_signal
 from alsobuy.stream.kafka.topics import Admin
 from alsobuy.stream.kafka.trainer_process import Vitals
+from alsobuy.stream.tasks import finishing, together, until_signal
 
 log = logging.getLogger(__name__)
 

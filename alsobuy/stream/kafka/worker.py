@@ -19,8 +19,8 @@ from alsobuy.stream.kafka.item_lists import ItemLists
 from alsobuy.stream.kafka.lists import Lists
 from alsobuy.stream.kafka.shard import Shard
 from alsobuy.stream.kafka.shopper_lists import ShopperLists
-from alsobuy.stream.kafka.tasks import finishing, together
 from alsobuy.stream.kafka.transport import Slice
+from alsobuy.stream.tasks import finishing, together
 
 log = logging.getLogger(__name__)
 

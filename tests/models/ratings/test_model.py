@@ -160,7 +160,7 @@ def test_a_snapshot_is_unmoved_by_learning_and_works_memory_mapped(panel, recipe
     for name, array in snapshot.arrays().items():
         np.save(tmp_path / name, array)
     mapped = {path.stem: np.load(path, mmap_mode="r") for path in tmp_path.iterdir()}
-    np.testing.assert_equal(RatingPredictor.from_arrays(mapped).predict(*panel.test[:2]), before)
+    np.testing.assert_equal(RatingPredictor(mapped).predict(*panel.test[:2]), before)
 
 
 def test_arrays_of_another_format_are_refused():

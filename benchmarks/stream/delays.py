@@ -14,7 +14,7 @@ from alsobuy.recommend.recommender import Recommender
 from alsobuy.recommend.request import Request
 from alsobuy.sessions.rows import NO_EVENTS
 from alsobuy.stream.kafka.watching import watch
-from benchmarks.stream_rig import App, Event
+from benchmarks.stream.rig import App, Event
 
 RATE = 1000  # events a second
 _PROBE_EVERY, _LAUNCH_EVERY = 25, 5000  # events

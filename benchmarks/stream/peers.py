@@ -1,6 +1,6 @@
 """One process that keeps shoppers' histories from a backlog, in each of three frameworks.
 
-`python -m benchmarks.stream_peers NAME FOLDER EVENTS` prints the seconds from the first assigned
+`python -m benchmarks.stream.peers NAME FOLDER EVENTS` prints the seconds from the first assigned
 partition or event to the last commit. Settings come from the environment. All three store in
 RocksDB with a log in Kafka. Only alsobuy also drops duplicates, expires shoppers and samples
 histories for the ranker.
@@ -29,9 +29,9 @@ async def alsobuy(settings: Settings, folder: Path, events: int) -> float:
     from alsobuy.stream.kafka.clients import quieten_clients
     from alsobuy.stream.kafka.connection import Connection, now_ms
     from alsobuy.stream.kafka.control import Founding, propose
-    from alsobuy.stream.kafka.tasks import together
     from alsobuy.stream.kafka.topics import Admin
     from alsobuy.stream.kafka.worker import Worker
+    from alsobuy.stream.tasks import together
 
     async def timed(worker: Worker) -> None:
         while not worker.joined:

@@ -20,9 +20,9 @@ from kafka import KafkaConsumer, TopicPartition
 from alsobuy.events.log import read_log
 from alsobuy.stream.kafka.sending import send
 from alsobuy.stream.kafka.topics import DEFAULT_PARTITIONS
-from benchmarks import stream_latency
-from benchmarks.stream_faults import KILLS, run_faults
-from benchmarks.stream_rig import App, Process, clicks
+from benchmarks.stream import delays
+from benchmarks.stream.rig import App, Process, clicks
+from benchmarks.stream.storm import KILLS, run_faults
 from scripts.kafka_broker import LocalBroker
 
 Figures = dict[str, Any]
@@ -59,7 +59,7 @@ def _backlog(args: argparse.Namespace, app: App) -> int:
 def sessions(args: argparse.Namespace, broker: LocalBroker, folder: Path) -> Figures:
     def rate(peer: str, group: str, events: int) -> float:
         print(f"{group}: {events:,} events", file=sys.stderr)
-        words = [sys.executable, "-m", "benchmarks.stream_peers", peer, str(folder / group)]
+        words = [sys.executable, "-m", "benchmarks.stream.peers", peer, str(folder / group)]
         process = Process([*words, str(events)], app.environment(app_id=group), folder / group)
         app.processes.append(process)
         assert process.wait() == 0, process.log
@@ -100,7 +100,7 @@ def pipeline(args: argparse.Namespace, broker: LocalBroker, folder: Path) -> Fig
 def latency(args: argparse.Namespace, broker: LocalBroker, folder: Path) -> Figures:
     past = clicks(min(args.events, 100_000), args.shoppers, args.seed)
     with App(broker.address, folder) as app:
-        return stream_latency.measure(app, past, args.seconds)
+        return delays.measure(app, past, args.seconds)
 
 
 def recovery(args: argparse.Namespace, broker: LocalBroker, folder: Path) -> Figures:

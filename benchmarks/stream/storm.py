@@ -20,7 +20,7 @@ from alsobuy.sessions.sessionizer import Sessionizer
 from alsobuy.sessions.store import ShopperStore
 from alsobuy.settings import Settings
 from alsobuy.stream.kafka.topics import DEFAULT_PARTITIONS, Admin
-from benchmarks.stream_rig import App, Event, Process, clicks, histories, message
+from benchmarks.stream.rig import App, Event, Process, clicks, histories, message
 from scripts.kafka_broker import LocalBroker
 
 KILLS = ("kill_worker", "kill_trainer", "wipe_worker", "wipe_trainer")
