@@ -57,7 +57,8 @@ class Factorisation(Scorer):
 
         counts = _counts(self.learned, self.settings.history_events)
         counts.data = self._confidence(counts.data)
-        self._known = np.unique(counts.indices)
+        self._floors = np.full(self.size, UNLISTED, np.float32)
+        self._floors[counts.indices] = 0
         # Threads of BLAS inside implicit's own make it many times slower.
         with threadpool_limits(1, "blas"):
             self._model = AlternatingLeastSquares(
@@ -68,13 +69,16 @@ class Factorisation(Scorer):
                 random_state=0,
             )
             self._model.fit(counts, show_progress=False)
+        self._model.num_threads = 1  # for one shopper at a time, more only wait for BLAS's
 
     def scores(self, case: Case) -> Array:
-        factors, scores = self._model.item_factors, np.full(self.size, UNLISTED, np.float32)
+        factors = self._model.item_factors
         items, counts = np.unique(case.items[case.items < len(factors)], return_counts=True)
-        if len(items):
-            row = csr_matrix((self._confidence(counts), items, [0, len(items)]), (1, len(factors)))
-            scores[self._known] = (factors @ self._model.recalculate_user(0, row))[self._known]
+        if not len(items):
+            return np.full(self.size, UNLISTED, np.float32)
+        row = csr_matrix((self._confidence(counts), items, [0, len(items)]), (1, len(factors)))
+        scores = self._floors.copy()
+        scores[: len(factors)] += factors @ self._model.recalculate_user(0, row)
         return scores
 
     def _confidence(self, counts: Array) -> Array:
