@@ -133,7 +133,7 @@ def _teach(
     token_rates = np.empty(lessons[-1, _END], np.float32)
     for at in range(len(token_rates)):
         token_rates[at] = _rate(weights.taught[tokens[at]])
-    drawn = GROUP * -(-sampling.negative // (2 * GROUP))  # so each stands for two at most
+    drawn = max(8 * round(sampling.negative / 8), GROUP)
     rows, negatives = np.empty(GROUP, np.int32), np.empty(drawn, np.int32)
     negative_rates = np.empty(drawn, np.float32)
     rates, pairs = np.empty(GROUP, np.float32), np.empty(GROUP, np.float32)

@@ -42,6 +42,7 @@ COLUMNS = 32
 
 # Candidates ranked: of the shopper's own items, and of the rest with and without an open session.
 OWN, OTHERS_IN_SESSION, OTHERS = 96, 112, 176
+_MORE_OTHERS = 128  # at most, for a long history, which leads to many more
 _TRENDING_IN_SESSION = 96
 RECENT_ITEMS, PAST_ITEMS = 12, 64  # context items whose neighbours are gathered
 _PROMISE = np.array([1.0, 1.0, 0.5, 1.0, 1.0, 0.03], np.float32)  # by source
@@ -207,7 +208,8 @@ def shortlist(gathered: Gathered, barred: Array, allowed: Array, k: int) -> Arra
         if evidence[n, BARRED] or (len(allowed) and not allowed[row]) or holds(barred, row):
             promise[n] = 0
     own = roughly_best(promise[:owned], max(OWN, k))
-    others = roughly_best(promise[owned:], max(OTHERS_IN_SESSION if gathered.steps else OTHERS, k))
+    room = OTHERS_IN_SESSION if gathered.steps else OTHERS + min(4 * owned, _MORE_OTHERS)
+    others = roughly_best(promise[owned:], max(room, k))
     chosen = np.empty(len(own) + len(others), np.int32)
     for n in range(len(chosen)):
         chosen[n] = own[n] if n < len(own) else others[n - len(own)] + owned
