@@ -22,8 +22,9 @@ def filled(picks: Array, question: Question, model: Model) -> Array:
         eligible &= question.allowed[trending["row"]]
     rows, scores = trending["row"][eligible][:missing], trending["strength"][eligible][:missing]
     if len(rows) < missing:
-        traits, taken = model["traits"][: model.size], np.append(taken, rows)
-        rest = _most_popular(traits, question.allowed, taken, missing - len(rows))
+        allowed, taken = question.allowed, np.append(taken, rows)
+        among = np.flatnonzero(allowed) if len(allowed) else np.arange(model.size)
+        rest = among[_most_popular(model["traits"], among, taken, missing - len(rows))]
         rows, scores = np.append(rows, rest), np.append(scores, np.zeros(len(rest)))
 
     more = np.empty(len(rows), PICK)
@@ -34,11 +35,12 @@ def filled(picks: Array, question: Question, model: Model) -> Array:
 
 
 @kernel
-def _most_popular(traits: Array, allowed: Array, taken: Array, count: int) -> Array:
-    heats = np.full(len(traits), -np.inf, np.float32)
-    for row in range(len(traits)):
-        if (not len(allowed) or allowed[row]) and traits[row, EVENTS]:
-            heats[row] = traits[row, STEADY_HEAT]
-    for row in taken:
-        heats[row] = -np.inf
+def _most_popular(traits: Array, rows: Array, taken: Array, count: int) -> Array:
+    """Positions in `rows`, which are sorted, leaving out the `taken` ones."""
+    heats = np.empty(len(rows), np.float32)
+    for n, row in enumerate(rows):
+        heats[n] = traits[row, STEADY_HEAT] if traits[row, EVENTS] else -np.inf
+    for n, place in enumerate(np.searchsorted(rows, taken)):
+        if place < len(rows) and rows[place] == taken[n]:
+            heats[place] = -np.inf
     return best(heats, count, -np.inf)

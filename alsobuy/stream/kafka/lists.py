@@ -18,7 +18,7 @@ from alsobuy.stream.kafka.journal import Refreshing
 from alsobuy.stream.kafka.products import Products
 
 AT_ONCE = 40  # lists made before the event loop gets a turn
-_POLL_SECONDS = 0.2
+_POLL_SECONDS, _NEWEST = 0.2, 40
 
 
 def digest(*answers: Answer) -> bytes:
@@ -57,7 +57,9 @@ class Lists:
             name, size = self.reader.model.name, self.reader.model.size
             if (changed := await self.reader.refresh_aside()) is not None:
                 model, self._loaded = self.reader.model, time.monotonic()
-                rows = [*changed.tolist(), *range(size, model.size)] if size else []
+                # A base does not say what changed, and the newest items cannot wait for a pass.
+                newest = range(max(min(size, model.size - _NEWEST), 0), model.size)
+                rows = [*changed.tolist(), *newest] if size else []
                 self.changed_items.update(map(model.item, rows))
                 self.rollbacks += model.name < name
             await asyncio.sleep(_POLL_SECONDS)
