@@ -33,7 +33,8 @@ class ItemLists:
         self._connection, self._lists = connection, lists
         self._published: dict[str, bytes] = {}  # digests
         self._trending: bytes | None = None
-        self._urgent: set[str] = set()  # new items, and those whose lists hold a hidden one
+        # New items, and those whose lists hold a hidden one. The latest go first.
+        self._urgent: dict[str, None] = {}
         self._unlearned: set[str] = set()  # items whose list is only a fallback so far
         self._neighbours: set[str] = set()  # of new items, which are the likeliest to list them
         self._round: set[str] = set()
@@ -71,11 +72,11 @@ class ItemLists:
         """
         lists, model = self._lists, self._lists.reader.model
         changed, lists.changed_items = lists.changed_items, set()
-        self._urgent |= set(filter(self._is_new, changed))
+        self._urgent |= dict.fromkeys(filter(self._is_new, changed))
         self._next_round |= changed
         hidden, self._hidings = lists.products.hidden_since(self._hidings), lists.products.hidings
         if hidden:
-            self._urgent.update(await asyncio.to_thread(holding, self._published, hidden))
+            self._urgent |= dict.fromkeys(await asyncio.to_thread(holding, self._published, hidden))
         everything = lists.rollbacks != self._rollbacks or lists.outdates(self._last, model.size)
         if everything:
             self._last, self._rollbacks = lists.stamp(), lists.rollbacks
@@ -96,8 +97,10 @@ class ItemLists:
     def _next_items(self) -> list[str]:
         """A pass has half of the turns that are not urgent, so that it and rounds both end."""
         model, room = self._lists.reader.model, AT_ONCE // 2
-        waiting = self._urgent or self._neighbours or self._round
-        passing = 0 if self._urgent else min(self._left, room // 2 if waiting else room, model.size)
+        if self._urgent:
+            return [self._urgent.popitem()[0] for _ in range(min(room, len(self._urgent)))]
+        waiting = self._neighbours or self._round
+        passing = min(self._left, room // 2 if waiting else room, model.size)
         items = [waiting.pop() for _ in range(min(room - passing, len(waiting)))]
         items += [model.item((self._row + n) % model.size) for n in range(passing)]
         self._row, self._left = (self._row + passing) % max(model.size, 1), self._left - passing
