@@ -47,7 +47,10 @@ class Index:
         return loose + self._exact_up_to * self.uses_graph
 
     def search(self, vectors: Array, rows: Array, k: int) -> Array:
-        """The `k` neighbours of each of `rows`. A zero vector is nobody's neighbour."""
+        """The `k` neighbours of each of `rows`. A zero vector is nobody's neighbour.
+
+        `vectors` are float32, with rows padded as `lanes` needs them.
+        """
         self._renew(vectors)
         try:
             near = self._near(vectors[rows], k)

@@ -164,9 +164,10 @@ def test_a_snapshot_is_unmoved_by_learning_and_works_memory_mapped(panel, recipe
 
 
 def test_arrays_of_another_format_are_refused():
-    for kind, source in (RatingModel, RatingModel()), (RatingPredictor, RatingModel().predictor()):
+    model = RatingModel()
+    for load, source in (RatingModel.from_arrays, model), (RatingPredictor, model.predictor()):
         with pytest.raises(StateError, match="format 2"):
-            kind.from_arrays(source.arrays() | {"format": np.array([2])})
+            load(source.arrays() | {"format": np.array([2])})
 
 
 def test_ratings_outside_the_declared_scale_are_left_out(caplog):
